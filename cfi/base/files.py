@@ -1,0 +1,88 @@
+"""Output that is whole or absent, in folders that belong to one job."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
+
+from cfi.base.errors import CfiError
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes the name `path` only once it is complete and on disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
+def plain(value: Any) -> Any:
+    """`value`, with its dataclasses and paths as the dicts, lists and strings of JSON."""
+    return TypeAdapter(Any).dump_python(value, mode="json")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(plain(value), indent=1) + "\n")
+
+
+def read_json(path: Path, kind: type[T], *, newest_version: int | None = None) -> T:
+    """Read a file as the dataclass `kind`, refusing a `format_version` above `newest_version`."""
+    try:
+        data = json.loads(path.read_bytes())
+        if newest_version and (version := data["format_version"]) > newest_version:
+            raise CfiError(
+                f"{path} has format version {version}, and this cfi reads up to "
+                f"{newest_version}. Upgrade cfi."
+            )
+        return TypeAdapter(kind).validate_python(data)
+    except (ValueError, KeyError, TypeError) as error:
+        cause = repr(error)
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise CfiError(
+            f"{path} is damaged or was not written by cfi ({cause}). Restore it or make it again."
+        ) from error
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def claim_folder(folder: Path, *, marker: str) -> Iterator[None]:
+    """Hold `folder` for one job. It must be new, empty, or hold this kind of job's `marker`."""
+    if folder.exists() and not folder.is_dir():
+        raise CfiError(f"{folder} is a file. Give a folder with --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / marker).exists() and any(folder.glob("[!.]*")):
+        raise CfiError(f"{folder} holds other files. Give a new or empty folder with --out.")
+    try:
+        lock = FileLock(folder / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise CfiError(
+            f"Another job is writing to {folder}. Wait for it, or give another --out."
+        ) from None
+    with lock:
+        yield

@@ -1,0 +1,36 @@
+"""Overlapping of decoding with arithmetic."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def prefetch(work: Callable[[T], R], items: Iterable[T], *, workers: int) -> Iterator[R]:
+    """`map(work, items)` in order, with threads a bounded way ahead. 0 workers runs inline.
+
+    Threads suffice because PyAV, Pillow and torch release the GIL.
+    """
+    if workers == 0:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def default_workers(device_type: str) -> int:
+    """Threads to decode with. On a CPU the model already has every core, so none."""
+    return 0 if device_type == "cpu" else min(8, os.cpu_count() or 1)

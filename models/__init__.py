@@ -1,0 +1,1 @@
+"""Networks, as tensors in and tensors out."""

@@ -1,0 +1,1 @@
+"""Data on disk: videos, dataset layouts and shard sets."""

@@ -1,0 +1,1 @@
+"""Training, calibration, scoring and evaluation."""
