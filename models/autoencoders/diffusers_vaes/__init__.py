@@ -1,0 +1,1 @@
+"""The autoencoders that diffusers implements."""

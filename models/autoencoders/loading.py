@@ -1,0 +1,35 @@
+"""From a name to weights on disk, and from those to a model."""
+
+from pathlib import Path
+
+import torch
+
+from cfi.base.errors import unknown
+from cfi.models.autoencoders.base import Autoencoder
+from cfi.models.autoencoders.diffusers_vaes.checkpoint import DiffusersCheckpoint, find_checkpoint
+from cfi.models.autoencoders.registry import AUTOENCODERS, DiffusersSpec
+from cfi.models.weights import local_weights
+
+
+def locate_autoencoder(name: str) -> dict[str, str | None]:
+    """Check `name` and fetch its weights, without building it. Returns what identifies them."""
+    return _find(name).provenance()
+
+
+def load_autoencoder(name: str, *, device: torch.device, dtype: torch.dtype) -> Autoencoder:
+    """Load a registry name, or a hub id or folder that holds a diffusers VAE or pipeline.
+
+    `dtype` gives way to float32 where the model cannot run in it on `device`.
+    """
+    checkpoint = _find(name)
+    with torch.random.fork_rng(devices=[]):  # building a network draws its initial weights
+        return checkpoint.load(device, dtype).to(device)
+
+
+def _find(name: str) -> DiffusersCheckpoint:
+    spec = AUTOENCODERS.get(name)
+    if isinstance(spec, DiffusersSpec):
+        return find_checkpoint(spec.weights, spec.class_name, spec.revision)
+    if "/" in name or (name and (Path(name).is_dir() or local_weights(name))):
+        return find_checkpoint(name)
+    raise unknown("autoencoder", name, AUTOENCODERS, advice="A hub id or a folder also works.")
