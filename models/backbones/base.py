@@ -1,0 +1,153 @@
+"""What every backbone offers, and the walk through the blocks that the transformers share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from cfi.base.errors import CfiError
+from cfi.models.backbones.inputs import IMAGENET, Normalisation, Rules
+from cfi.models.backbones.source import Config, Source
+
+
+class Features(NamedTuple):
+    tokens: Tensor | None  # (B, T', P, D): the last block's patches, raster order, no final norm
+    pooled: Tensor  # (B, pooled_dim): the backbone's own clip feature
+    layers: tuple[Tensor, ...]  # like `tokens`, after each requested block
+
+
+class Backbone(nn.Module):
+    """Clips in, features out. Pretrained weights live in `model`, and all others beside it."""
+
+    has_tokens: ClassVar[bool] = False
+    # True where the pooled feature is the point of the model, so that no other readout makes sense.
+    needs_pooled: ClassVar[bool] = False
+    usual_normalisation: ClassVar[Normalisation] = IMAGENET  # for a copy that names none
+
+    dim: int
+    pooled_dim: int
+    pixel_mean: Tensor
+    pixel_std: Tensor
+
+    def __init__(self, source: Source, config: Config, frames: int, size: int) -> None:
+        super().__init__()
+        self.frames, self.size, self.steps = frames, size, frames
+        self._frame_rule = self.rules(config).frames
+        self.mean, self.std = self.read_normalisation(source)
+        for name, values in (("pixel_mean", self.mean), ("pixel_std", self.std)):
+            self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
+        self.build(source, config)
+        self.revision = source.revision
+        self.hub_id = source.repo if source.revision else None
+
+    @classmethod
+    def read_config(cls, source: Source) -> Config:
+        return source.config
+
+    @classmethod
+    def rules(cls, config: Config) -> Rules:
+        """What the model can take. An empty config stands for the registry's checkpoint."""
+        raise NotImplementedError
+
+    def read_normalisation(self, source: Source) -> Normalisation:
+        return self.usual_normalisation
+
+    def build(self, source: Source, config: Config) -> None:
+        """Make the modules, load their weights and set the dimensions."""
+        raise NotImplementedError
+
+    def features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
+        raise NotImplementedError
+
+    @property
+    def depth(self) -> int:
+        """The number of blocks whose tokens can be asked for."""
+        return 0
+
+    def forward(self, clips: Tensor, layers: Sequence[int] = ()) -> Features:
+        """clips: (B, T, C, H, W), float in [0, 1]. layers: block numbers, from 1 to `depth`."""
+        if not (
+            clips.is_floating_point()
+            and clips.shape[2:] == (3, self.size, self.size)
+            and self._frame_rule.allows(clips.shape[1])
+        ):
+            raise CfiError(
+                f"The backbone got {clips.dtype} clips of shape {tuple(clips.shape)}. Give floats "
+                f"in [0, 1] of shape (B, {self.frames}, 3, {self.size}, {self.size})."
+            )
+        if wrong := [layer for layer in layers if not 1 <= layer <= self.depth]:
+            advice = f"Choose from 1 to {self.depth}." if self.depth else "Ask for none."
+            raise CfiError(f"The backbone has no block {wrong[0]}. {advice}")
+        pixels = (clips - self.pixel_mean).div_(self.pixel_std)
+        return self.features(pixels.to(self.pixel_std.dtype), layers)
+
+
+class Transformer(Backbone):
+    """A pretrained stack of blocks, run one by one so that only the wanted states are kept."""
+
+    has_tokens = True
+    blocks_path: ClassVar[str]  # the list of blocks, within `model`
+    lora_targets: ClassVar[tuple[str, ...]]  # the query and value projections, within a block
+    pooling_paths: ClassVar[tuple[str, ...]]  # what comes after the blocks, within `model`
+
+    model: Any
+    patches: int  # P
+    leading: int = 1  # class and register tokens
+    pooling_layers: Sequence[int] = ()  # the blocks before the last that `pool` reads
+
+    def __init__(self, source: Source, config: Config, frames: int, size: int) -> None:
+        super().__init__(source, config, frames, size)
+        self.model.requires_grad_(False)
+        self.tuned: list[nn.Module] = []  # the parts of `model` that follow `train()`
+
+    @property
+    def blocks(self) -> nn.ModuleList:
+        return self.model.get_submodule(self.blocks_path)
+
+    @property
+    def depth(self) -> int:
+        return len(self.blocks)
+
+    def train(self, mode: bool = True) -> Self:
+        """Frozen parts stay in eval mode: DINOv3, for one, jitters its positions otherwise."""
+        super().train(mode)
+        self.model.eval()
+        for module in self.tuned:
+            module.train(mode)
+        return self
+
+    def embed(self, pixels: Tensor) -> tuple[Tensor, dict[str, Any]]:
+        """The first block's input, and the keyword arguments of every block."""
+        raise NotImplementedError
+
+    def pool(self, hidden: Tensor, batch: int, earlier: Mapping[int, Tensor]) -> Tensor:
+        """The clip feature, from the last block's state and those of `pooling_layers`."""
+        raise NotImplementedError
+
+    def patch_tokens(self, hidden: Tensor, batch: int) -> Tensor:
+        return hidden[:, self.leading :].reshape(batch, -1, self.patches, self.dim)
+
+    def features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
+        wanted = {*layers, *self.pooling_layers, self.depth}
+        kept = {n: hidden for n, hidden in enumerate(self._states(pixels), 1) if n in wanted}
+        last, batch = kept[self.depth], len(pixels)
+        return Features(
+            self.patch_tokens(last, batch),
+            self.pool(last, batch, kept).to(pixels.dtype),
+            tuple(self.patch_tokens(kept[layer], batch) for layer in layers),
+        )
+
+    def _states(self, pixels: Tensor) -> Iterator[Tensor]:
+        hidden, arguments = self.embed(pixels)
+        # Under autocast the running sum stays in float32: readouts take small differences of it.
+        hidden = hidden.to(pixels.dtype)
+        for block in self.blocks:
+            output = block(hidden, **arguments)
+            hidden = output[0] if isinstance(output, tuple) else output
+            yield hidden
+
+
+def mean_over_frames(features: Tensor, batch: int) -> Tensor:
+    """(B·T, D) to (B, D)."""
+    return features.unflatten(0, (batch, -1)).mean(1)

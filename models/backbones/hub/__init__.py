@@ -1,0 +1,1 @@
+"""Backbones whose networks come from transformers."""

@@ -1,0 +1,83 @@
+"""From a registry name, a hub id or a folder to a backbone."""
+
+from pathlib import Path
+
+from cfi.base.errors import CfiError, unknown
+from cfi.models.backbones.base import Backbone
+from cfi.models.backbones.hub.clip import Clip, XClip
+from cfi.models.backbones.hub.image import Dinov2, Dinov3, Vit
+from cfi.models.backbones.hub.qwen import Qwen3Vl
+from cfi.models.backbones.hub.video import TimeSformer, VideoMae, Vivit, VJepa2
+from cfi.models.backbones.inputs import Rules
+from cfi.models.backbones.rebuilt.demamba import DeMambaClip, DeMambaXClip
+from cfi.models.backbones.rebuilt.npr import Npr
+from cfi.models.backbones.rebuilt.uniformer import UniFormerV2
+from cfi.models.backbones.registry import BACKBONES
+from cfi.models.backbones.source import Source
+from cfi.models.weights import local_weights
+
+MODEL_TYPES: dict[str, type[Backbone]] = {
+    "clip": Clip,
+    "dinov2": Dinov2,
+    "dinov2_with_registers": Dinov2,
+    "dinov3_vit": Dinov3,
+    "qwen3_vl": Qwen3Vl,
+    "timesformer": TimeSformer,
+    "videomae": VideoMae,
+    "vit": Vit,
+    "vivit": Vivit,
+    "vjepa2": VJepa2,
+    "xclip": XClip,
+}
+_FAMILIES = MODEL_TYPES | {
+    "demamba-clip": DeMambaClip,
+    "demamba-xclip": DeMambaXClip,
+    "npr": Npr,
+    "uniformerv2": UniFormerV2,
+}
+
+
+def backbone_input(
+    name: str, *, frames: int | None = None, size: int | None = None
+) -> tuple[int, int]:
+    """The frames and size that `name` will be fed; None asks for the model's own.
+
+    It downloads no weights, and for a registry name nothing at all.
+    """
+    family, source = _find(name, None)
+    readable = name not in BACKBONES or _is_local(source.repo)
+    return _choose(name, family.rules(family.read_config(source) if readable else {}), frames, size)
+
+
+def load_backbone(
+    name: str, *, revision: str | None = None, frames: int | None = None, size: int | None = None
+) -> Backbone:
+    """The backbone in float32 and eval mode, with its pretrained weights frozen."""
+    family, source = _find(name, revision)
+    config = family.read_config(source)
+    return family(source, config, *_choose(name, family.rules(config), frames, size)).eval()
+
+
+def _find(name: str, revision: str | None) -> tuple[type[Backbone], Source]:
+    if spec := BACKBONES.get(name):
+        return _FAMILIES[spec.family], Source(spec.repo, revision if spec.repo else None)
+    if "/" not in name and not _is_local(name):
+        raise unknown("backbone", name, BACKBONES, advice="A hub id or a folder also works.")
+    source = Source(name, revision)
+    if (kind := str(source.config.get("model_type"))) not in MODEL_TYPES:
+        raise CfiError(
+            f"{name} is a model of type {kind!r}, which cannot be a backbone. "
+            f"Use one of these types: {', '.join(MODEL_TYPES)}."
+        )
+    return MODEL_TYPES[kind], source
+
+
+def _is_local(repo: str) -> bool:
+    return bool(repo) and (Path(repo).expanduser().is_dir() or local_weights(repo) is not None)
+
+
+def _choose(name: str, rules: Rules, frames: int | None, size: int | None) -> tuple[int, int]:
+    return (
+        rules.frames.choose(frames, backbone=name, setting="frames"),
+        rules.size.choose(size, backbone=name, setting="size"),
+    )

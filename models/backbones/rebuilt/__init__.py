@@ -1,0 +1,1 @@
+"""Backbones that transformers lacks, written here to match their authors' code."""
