@@ -1,0 +1,78 @@
+"""One entry for each video, under a name that is unique and safe to share."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from cfi.base.errors import CfiError
+from cfi.shards.datasets.records import Draft, Entry
+from cfi.shards.datasets.walk import absolute
+
+_ANY_HOME = re.compile(r"^(?:[a-z]:)?/(?:(?:home|users)/[^/]+|root)(?=/|$)|^[a-z]:", re.IGNORECASE)
+
+
+def private_parts(path: str) -> list[str]:
+    """The parts of an absolute path with forward slashes, less the home folder that it is in."""
+    path = f"{path}/".removeprefix(f"{Path.home().as_posix()}/")
+    return [part for part in _ANY_HOME.sub("", path).split("/") if part]
+
+
+def distinct(drafts: Iterable[Draft]) -> list[Draft]:
+    """Each video once, however many links or inputs lead to it. Its own path beats a link."""
+    kept: dict[str, Draft] = {}
+    for draft in sorted(drafts, key=lambda draft: (draft.linked, draft.name)):
+        first = kept.setdefault(draft.target, draft)
+        if first.label != draft.label:
+            also = "" if first.path == draft.path else f" (also as {draft.path})"
+            raise CfiError(
+                f"{first.path} is given both as real and as generated{also}. Remove the wrong one."
+            )
+    return list(kept.values())
+
+
+def name_entries(drafts: Iterable[Draft], *, beside: Iterable[Entry] = ()) -> tuple[Entry, ...]:
+    """The drafts as entries, sorted by name among those of `beside`, which keep their names.
+
+    Only names that clash grow, so a further input leaves the others' stored results valid.
+    """
+    entries = {entry.name: entry for entry in beside}
+    by_name = defaultdict(list)
+    for draft in drafts:
+        by_name[_encodable(draft.name)].append(draft)
+    clashes = []
+    for name, alike in by_name.items():
+        if len(alike) == 1 and name not in entries:
+            entries[name] = _entry(alike[0], name)
+        else:
+            clashes.append((name, sorted(alike, key=lambda draft: draft.target)))
+    for name, alike in sorted(clashes, key=lambda clash: clash[0]):
+        for draft, longer in zip(alike, _lengthen(name, alike), strict=True):
+            unique, count = longer, 1
+            while unique in entries:
+                count += 1
+                unique = f"{longer} ({count})"
+            entries[unique] = _entry(draft, unique)
+    return tuple(entries[name] for name in sorted(entries))
+
+
+def _lengthen(name: str, alike: list[Draft]) -> list[str]:
+    """The shortest endings of the paths, longer than `name`, that tell them apart."""
+    paths = [private_parts(absolute(draft.path).as_posix()) for draft in alike]
+    depth = name.count("/") + 2
+    while True:
+        names = [_encodable("/".join(parts[-depth:])) for parts in paths]
+        if len(set(names)) == len(names) or depth >= max(map(len, paths)):
+            return names
+        depth += 1
+
+
+def _entry(draft: Draft, name: str) -> Entry:
+    group = draft.group and _encodable(draft.group)
+    return Entry(draft.path, name, draft.label, _encodable(draft.source), group, draft.caption)
+
+
+def _encodable(text: str) -> str:
+    """A file name that is not UTF-8 could not be written to JSON or printed."""
+    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
