@@ -1,14 +1,25 @@
 """From a name to weights on disk, and from those to a model."""
 
 from pathlib import Path
+from typing import Protocol
 
 import torch
 
 from cfi.base.errors import unknown
 from cfi.models.autoencoders.base import Autoencoder
-from cfi.models.autoencoders.diffusers_vaes.checkpoint import DiffusersCheckpoint, find_checkpoint
-from cfi.models.autoencoders.registry import AUTOENCODERS, DiffusersSpec
+from cfi.models.autoencoders.diffusers_vaes.checkpoint import find_checkpoint
+from cfi.models.autoencoders.registry import AUTOENCODERS, DiffusersSpec, TinySpec, VideoVaePlusSpec
+from cfi.models.autoencoders.tiny.checkpoint import TinyCheckpoint
+from cfi.models.autoencoders.videovaeplus.checkpoint import VideoVaePlusCheckpoint
 from cfi.models.weights import local_weights
+
+
+class Checkpoint(Protocol):
+    """Weights that are on disk."""
+
+    def provenance(self) -> dict[str, str | None]: ...
+
+    def load(self, device: torch.device, dtype: torch.dtype) -> Autoencoder: ...
 
 
 def locate_autoencoder(name: str) -> dict[str, str | None]:
@@ -26,10 +37,14 @@ def load_autoencoder(name: str, *, device: torch.device, dtype: torch.dtype) -> 
         return checkpoint.load(device, dtype).to(device)
 
 
-def _find(name: str) -> DiffusersCheckpoint:
+def _find(name: str) -> Checkpoint:
     spec = AUTOENCODERS.get(name)
     if isinstance(spec, DiffusersSpec):
         return find_checkpoint(spec.weights, spec.class_name, spec.revision)
+    if isinstance(spec, TinySpec):
+        return TinyCheckpoint(spec)
+    if isinstance(spec, VideoVaePlusSpec):
+        return VideoVaePlusCheckpoint(spec)
     if "/" in name or (name and (Path(name).is_dir() or local_weights(name))):
         return find_checkpoint(name)
     raise unknown("autoencoder", name, AUTOENCODERS, advice="A hub id or a folder also works.")

@@ -1,8 +1,7 @@
 """Finding a diffusers autoencoder in a hub repository or a folder, and loading it strictly."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +9,9 @@ import torch
 from huggingface_hub.utils import disable_progress_bars
 
 from cfi.base.errors import CfiError
-from cfi.base.files import sha256
-from cfi.base.seeds import digest
 from cfi.models.autoencoders.base import Autoencoder
 from cfi.models.autoencoders.diffusers_vaes.adapters import CLASSES
+from cfi.models.autoencoders.files import files_revision, quiet
 from cfi.models.checkpoints import check_keys
 from cfi.models.weights import snapshot
 
@@ -37,7 +35,7 @@ class DiffusersCheckpoint:
     def provenance(self) -> dict[str, str | None]:
         return {
             "class": self.class_name,
-            "revision": self.revision or f"files:{digest(*map(sha256, self.files))}",
+            "revision": self.revision or files_revision(self.files),
             "tiling": CLASSES[self.class_name].adapter.tiling,
         }
 
@@ -48,7 +46,7 @@ class DiffusersCheckpoint:
         if device.type in kind.float32_on:
             dtype = torch.float32
         try:
-            with _quiet():
+            with quiet(diffusers.utils.logging):
                 network, report = getattr(diffusers, self.class_name).from_pretrained(
                     folder,
                     dtype=dtype,  # not `.to(dtype)`, which overrides layers pinned to float32
@@ -109,19 +107,3 @@ def _supported_class(config: Path, repo: str) -> str:
             f"{', '.join(CLASSES)}."
         )
     return name
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Silence diffusers. What it would warn of is an error here."""
-    from diffusers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.CRITICAL)
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

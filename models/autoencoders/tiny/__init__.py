@@ -1,0 +1,1 @@
+"""The tiny autoencoders of Ollin Boer Bohan: small imitations of the generators' own VAEs."""
