@@ -15,7 +15,7 @@ from cfi.base.errors import CfiError
 _SIDE = 32
 _BITS = 128
 _FLAT_LEVELS = 2.0
-_NEAR_BITS = 20
+_NEAR_BITS = 12
 _BLOCK = 1024
 
 _COSINES = np.cos(np.pi * np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5) / _SIDE)

@@ -14,6 +14,7 @@ from cfi.shards.video.sampling import (
     VideoInfo,
     Window,
     choose,
+    shown_between,
     window_span,
     window_starts,
 )
@@ -84,10 +85,9 @@ def as_clip(frames: Sequence[Pixels]) -> Tensor:
 def _windows(source: Source, sampling: Sampling, starts: Sequence[float]) -> Iterator[Window]:
     info, renderer = source.info, Renderer()
     spans = [window_span(info.duration, sampling.seconds, start) for start in starts]
-    plans = []
-    for span in spans:
-        times = source.times(*span)
-        plans.append(tuple(times[choose(times, sampling, *span)].tolist()))
+    times = source.times(spans[0][0], spans[-1][1])
+    shown = ((shown_between(times, *span), span) for span in spans)
+    plans = [tuple(part[choose(part, sampling, *span)].tolist()) for part, span in shown]
     fitted = gather(source, plans, lambda picture: renderer.fit(picture, sampling, info))
     for span, plan, frames in zip(spans, plans, fitted, strict=True):
         yield Window(as_clip(frames), plan, *span, info)

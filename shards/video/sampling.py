@@ -109,6 +109,12 @@ def on_display(times: Times, moments: Times) -> NDArray[np.intp]:
     return (np.searchsorted(times - early, moments, side="right") - 1).clip(min=0)
 
 
+def shown_between(times: Times, start: float, end: float) -> Times:
+    """The times of the frames on display from `start` until just before `end`."""
+    first = on_display(times, np.array([start]))[0]
+    return times[first : max(first + 1, np.searchsorted(times, end - 1e-6))]
+
+
 def choose(times: Times, sampling: Sampling, start: float, end: float) -> NDArray[np.intp]:
     """Indices into `times` of the frames that `sampling` takes between `start` and `end`."""
     steps = np.arange(sampling.frames)

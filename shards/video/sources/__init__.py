@@ -18,8 +18,11 @@ __all__ = ["Source", "open_source"]
 
 
 @contextmanager
-def open_source(path: StrPath, *, threads: int = 1) -> Iterator[Source]:
-    """Open a video. Whatever goes wrong with the file, then or later, raises `VideoError`."""
+def open_source(path: StrPath, *, threads: int = 1, rough: bool = False) -> Iterator[Source]:
+    """Open a video. Whatever goes wrong with the file, then or later, raises `VideoError`.
+
+    `rough` leaves out the deblocking filter: faster, for statistics only.
+    """
     path = Path(path)
     try:
         status = path.stat()
@@ -29,7 +32,7 @@ def open_source(path: StrPath, *, threads: int = 1) -> Iterator[Source]:
         if not folder and not status.st_size:
             raise VideoError("the file is empty")
         images = folder or path.suffix.lower() in IMAGE_SUFFIXES
-        with closing(Images(path) if images else Movie(path, threads)) as source:
+        with closing(Images(path) if images else Movie(path, threads, rough)) as source:
             yield source
     except FileNotFoundError as error:
         raise VideoError("there is no such file") from error

@@ -9,8 +9,6 @@ from av.stream import Discard, Disposition
 from cfi.base.errors import VideoError
 from cfi.shards.video.pictures import MAX_PIXELS, check_size
 
-CUT_OFF = "the file is cut off before its end"
-
 # Formats that hold their own frames. Playlists, concat scripts and image patterns are not here.
 _FORMATS = "mov,matroska,avi,gif,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,h264,hevc,m4v,ivf,obu,nut,dv"
 _OPTIONS = {
@@ -19,14 +17,16 @@ _OPTIONS = {
     "max_pixels": str(MAX_PIXELS),
     "threads": "1",
 }
+# An MP4's header says all that is needed, so FFmpeg need not decode frames to open it.
+_MP4_OPTIONS = {**_OPTIONS, "skip_frame": "all", "analyzeduration": "1"}
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
+    with path.open("rb") as file:
+        options = _MP4_OPTIONS if file.read(8).endswith(b"ftyp") else _OPTIONS
     try:
-        container = av.open(f"file:{path}", options=_OPTIONS, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=options, metadata_errors="replace")
     except av.FFmpegError as error:
-        if isinstance(error, PermissionError):
-            raise
         raise VideoError("it is not a video, or it is damaged or cut off") from error
     try:
         return container, _main_stream(container)
@@ -44,7 +44,11 @@ def _main_stream(container: InputContainer) -> av.VideoStream:
     if main.codec_context is None:
         raise VideoError("there is no decoder for its codec")
     check_size(main.width, main.height)
-    for stream in container.streams:
-        if stream is not main:
-            stream.discard = Discard.all
+    if format_name(main) != "matroska":  # there, `Survey` accounts for the bytes of every stream
+        for stream in container.streams:
+            stream.discard = Discard.default if stream is main else Discard.all
     return main
+
+
+def format_name(stream: av.VideoStream) -> str:
+    return stream.container.format.name.split(",")[0]

@@ -1,4 +1,4 @@
-"""A folder of frames, or one image file, as a video."""
+"""A folder of frames, or one still or animated image, as a video."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from cfi.base.errors import VideoError
 from cfi.shards.suffixes import IMAGE_SUFFIXES
 from cfi.shards.video.pictures import MAX_PIXELS, Picture, check_size
 from cfi.shards.video.sampling import Times, VideoInfo
+from cfi.shards.video.sources.base import check_duration, frame_rate
 
-FOLDER_FPS = 8.0
+FPS = 8.0  # assumed where frames carry no times
 # Pillow goes by content, not by name, and hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 
@@ -21,19 +22,31 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
 class Images:
     def __init__(self, path: Path) -> None:
         self._files = _frame_files(path) if path.is_dir() else [path]
-        self._times = np.arange(len(self._files)) / FOLDER_FPS
         with _opened(self._files[0]) as image:
             codec, first = str(image.format).lower(), _picture(image)
-        duration = len(self._files) / FOLDER_FPS
-        self.info = VideoInfo(first.width, first.height, FOLDER_FPS, duration, codec, None)
+            animated = codec in ("png", "webp") and getattr(image, "is_animated", False)
+            self._animated = animated and not path.is_dir()
+            lengths = _frame_seconds(image) if self._animated else [1 / FPS] * len(self._files)
+        edges = np.cumsum([0, *lengths])
+        self._times, duration = edges[:-1], round(float(edges[-1]), 9)
+        check_duration(duration)
+        fps = frame_rate(self._times, duration)
+        self.info = VideoInfo(first.width, first.height, fps, duration, codec, None)
 
     def times(self, start: float, end: float) -> Times:
         return self._times
 
     def pictures(self, times: Sequence[float]) -> Iterator[Picture]:
-        for index in np.searchsorted(self._times, times):
-            with _opened(self._files[index]) as image:
-                yield _picture(image)
+        indices = np.searchsorted(self._times, times).tolist()
+        if self._animated:
+            with _opened(self._files[0]) as image:
+                for index in indices:
+                    image.seek(index)
+                    yield _picture(image)
+        else:
+            for index in indices:
+                with _opened(self._files[index]) as image:
+                    yield _picture(image)
 
     def count(self) -> int:
         return sum(1 for _ in self.pictures(self._times.tolist()))
@@ -69,6 +82,14 @@ def _opened(file: Path) -> Iterator[Image.Image]:
             raise VideoError(f"an image is over the limit of {MAX_PIXELS:,} pixels") from error
         except (OSError, SyntaxError, ValueError, EOFError) as error:
             raise VideoError("an image is damaged, cut off or of an unknown format") from error
+
+
+def _frame_seconds(animation: Image.Image) -> list[float]:
+    lengths = []
+    for frame in ImageSequence.Iterator(animation):
+        frame.load()  # WebP gives a frame's duration only then
+        lengths.append(frame.info.get("duration", 0) / 1000 or 1 / FPS)
+    return lengths
 
 
 def _picture(image: Image.Image) -> Picture:

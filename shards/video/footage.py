@@ -1,0 +1,156 @@
+"""A window's frames at their own size and rate, decoded once to be degraded many times."""
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import av
+import numpy as np
+from torch import Tensor
+
+from cfi.base.errors import CfiError, VideoError
+from cfi.base.files import StrPath
+from cfi.shards.video.encoding import Codec, encode
+from cfi.shards.video.pictures import Picture, Renderer, check_size
+from cfi.shards.video.reading import as_clip, gather
+from cfi.shards.video.sampling import (
+    MAX_WINDOW_PIXELS,
+    Sampling,
+    Times,
+    VideoInfo,
+    Window,
+    choose,
+    on_display,
+    shown_between,
+    window_span,
+    window_starts,
+)
+from cfi.shards.video.sources import open_source
+
+MAX_FPS = 1000
+_WHOLE_VIDEO_RUN = 16
+_MIN_CODED_SIDE = 64  # x265 refuses frames smaller than one of its blocks
+
+
+@dataclass(frozen=True)
+class Footage:
+    """The frames of one window, as they left the decoder, and their `times`.
+
+    Where they are too many to hold, `frames` has each sampled frame and the run that leads up
+    to it. `all_times` always covers every frame.
+    """
+
+    frames: tuple[Picture, ...]
+    times: tuple[float, ...]
+    all_times: tuple[float, ...]
+    start: float
+    end: float
+    info: VideoInfo
+
+    @property
+    def pixels(self) -> Tensor:
+        """uint8 (T, C, H, W) at the displayed size, converted anew on each use."""
+        renderer, info = Renderer(), self.info
+        return as_clip([renderer.cover(frame, info.width, info.height) for frame in self.frames])
+
+    def window(self, sampling: Sampling) -> Window:
+        """For footage as it was read, exactly what `read_windows` gives."""
+        _, end = window_span(self.end, sampling.seconds, self.start)
+        all_times, renderer = np.array(self.all_times), Renderer()
+        moments = all_times[choose(all_times, sampling, self.start, end)]
+        taken = on_display(np.array(self.times), moments)
+        fitted = {i: renderer.fit(self.frames[i], sampling, self.info) for i in set(taken)}
+        times = tuple(self.times[i] for i in taken)
+        return Window(as_clip([fitted[i] for i in taken]), times, self.start, end, self.info)
+
+
+def read_footage(
+    path: StrPath, sampling: Sampling, *, limit: int | None = None, threads: int = 1
+) -> Iterator[Footage]:
+    """The footage of each window of `read_windows`."""
+    with open_source(path, threads=threads) as source:
+        info = source.info
+        starts = window_starts(info.duration, sampling.seconds, limit)
+        spans = [window_span(info.duration, sampling.seconds, start) for start in starts]
+        times = source.times(spans[0][0], spans[-1][1])
+        shown = [shown_between(times, *span) for span in spans]
+        plans = [_to_hold(t, sampling, span, info) for t, span in zip(shown, spans, strict=True)]
+        held = gather(source, plans, lambda picture: picture)
+        for span, every, plan, frames in zip(spans, shown, plans, held, strict=True):
+            yield Footage(tuple(frames), plan, tuple(every.tolist()), *span, info)
+
+
+def _to_hold(
+    times: Times, sampling: Sampling, span: tuple[float, float], info: VideoInfo
+) -> tuple[float, ...]:
+    taken = np.unique(choose(times, sampling, *span))
+    room = MAX_WINDOW_PIXELS // (info.width * info.height)
+    if sampling.seconds is None:
+        room = min(room, _WHOLE_VIDEO_RUN * sampling.frames)
+    if room < len(taken):
+        raise VideoError(f"its full-size frames pass the limit of {MAX_WINDOW_PIXELS:,} pixels")
+    if len(times) > room:
+        runs = taken[:, None] - np.arange(room // len(taken))
+        times = times[np.unique(runs.clip(min=0))]
+    return tuple(times.tolist())
+
+
+def reencode(footage: Footage, *, codec: Codec, crf: float) -> Footage:
+    """The footage after compression as 8-bit 4:2:0, at the encoder's default preset."""
+    renderer, info, file = Renderer(), footage.info, io.BytesIO()
+    margins = [(0, max(side % 2, _MIN_CODED_SIDE - side)) for side in (info.height, info.width)]
+    padded = (
+        np.pad(renderer.cover(frame, info.width, info.height), [*margins, (0, 0)], "edge")
+        for frame in footage.frames
+    )
+    encode(file, "mp4", padded, fps=info.fps, codec=codec, crf=crf)
+    file.seek(0)
+    with av.open(file, "r", "mp4") as container:
+        stream = container.streams.video[0]
+        stream.codec_context.thread_count = 1
+        info = replace(info, codec=stream.codec.canonical_name, bit_rate=stream.bit_rate)
+        frames = tuple(
+            _unpadded(Picture.from_frame(frame), info, renderer)
+            for frame in container.decode(stream)
+        )
+    return replace(footage, frames=frames, info=info)
+
+
+def _unpadded(picture: Picture, info: VideoInfo, renderer: Renderer) -> Picture:
+    if (picture.width, picture.height) == (info.width, info.height):
+        return picture
+    pixels = renderer.resize(picture, picture.width, picture.height)
+    return Picture.from_pixels(pixels[: info.height, : info.width])
+
+
+def rescale(footage: Footage, factor: float) -> Footage:
+    """The footage with both sides multiplied by `factor`."""
+    if not 0 < factor < math.inf:
+        raise CfiError(f"The scale factor is {factor}. Give a number above 0.")
+    info, renderer = footage.info, Renderer()
+    width, height = (max(1, round(side * factor)) for side in (info.width, info.height))
+    if (width, height) == (info.width, info.height):
+        return footage
+    check_size(width, height)
+    if width * height * len(footage.frames) > MAX_WINDOW_PIXELS:
+        raise VideoError(f"rescaled, its frames pass the limit of {MAX_WINDOW_PIXELS:,} pixels")
+    frames = tuple(Picture.from_pixels(renderer.cover(f, width, height)) for f in footage.frames)
+    return replace(footage, frames=frames, info=replace(info, width=width, height=height))
+
+
+def retime(footage: Footage, fps: float) -> Footage:
+    """The footage at another frame rate and the same speed: frames are dropped or repeated."""
+    if not 0 < fps <= MAX_FPS:
+        raise CfiError(f"fps is {fps}. Give a number above 0 and up to {MAX_FPS}.")
+    count = max(1, math.ceil((footage.end - footage.start) * fps - 1e-3))
+    moments = footage.start + np.arange(count) / fps
+    all_times, times = np.array(footage.all_times), np.array(footage.times)
+    held = moments[np.isin(all_times[on_display(all_times, moments)], times)]
+    return replace(
+        footage,
+        frames=tuple(footage.frames[i] for i in on_display(times, held)),
+        times=tuple(held.tolist()),
+        all_times=tuple(moments.tolist()),
+        info=replace(footage.info, fps=fps),
+    )

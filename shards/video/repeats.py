@@ -1,0 +1,37 @@
+"""Repeated frames, which give away a clip that was made at a lower rate than it is stored at."""
+
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from cfi.base.files import StrPath
+from cfi.shards.video.sampling import Sampling, shown_between, window_span
+from cfi.shards.video.sources import open_source
+
+_CELLS = 32
+# A change is the largest in any cell's mean luma, in levels of 255.
+_NOISE_LEVELS = 2
+# A coarse encoder goes on refining a repeated frame: a small change beside a far larger one.
+_COARSE_NOISE_LEVELS = 10
+_COARSE_SHARE = 1 / 6
+
+
+def repeated_share(path: StrPath, seconds: float | None = 2.0) -> float:
+    """The share of the frames of the first `seconds` that repeat the one before.
+
+    A frozen clip gives 1, and so does a single frame.
+    """
+    scaler = VideoReformatter()
+    with open_source(path, rough=True) as source:
+        span = window_span(source.info.duration, Sampling(seconds=seconds).seconds, 0)
+        cells = [
+            scaler.reformat(picture.frame, _CELLS, _CELLS, "gray", interpolation="AREA", threads=1)
+            .to_ndarray()
+            .astype(np.int16)
+            for picture in source.pictures(shown_between(source.times(*span), *span).tolist())
+        ]
+    if len(cells) == 1:
+        return 1.0
+    change = np.abs(np.diff(cells, axis=0)).max(axis=(1, 2))
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(change, 2), 5).max(axis=1)
+    noise = (_COARSE_SHARE * nearby).clip(_NOISE_LEVELS, _COARSE_NOISE_LEVELS)
+    return float((change <= noise).mean())
