@@ -1,0 +1,237 @@
+"""`cfi evaluate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cfi.base.errors import CfiError
+from cfi.base.files import StrPath, atomic, write_json
+from cfi.presets import save_settings
+from cfi.settings import Settings
+from cfi.shards.datasets import Dataset, Entry
+from cfi.shards.video import Window, read_windows
+from cfi.train.audit.dataset import assess, examine, idle_workers
+from cfi.train.audit.detector import audit_detector
+from cfi.train.audit.duplicates import Clip
+from cfi.train.audit.facts import Facts, sample
+from cfi.train.audit.results import Audit, Finding, failure_findings
+from cfi.train.evaluation import inputs
+from cfi.train.evaluation.analyses import Points, analyse
+from cfi.train.evaluation.degrade import common_delivery, degradations, delivered_windows
+from cfi.train.evaluation.inputs import Run, Videos
+from cfi.train.evaluation.metrics import compare, measure
+from cfi.train.evaluation.notes import Notes
+from cfi.train.evaluation.output import METRICS, Stopwatch, claim_output, list_files, make_room
+from cfi.train.evaluation.results import Delivery, Evaluation, Robustness, RunResult
+from cfi.train.evaluation.robustness import sweep
+from cfi.train.evaluation.scoring import score_videos
+from cfi.train.evaluation.table import ScoreTable, write_scores
+from cfi.train.evaluation.verdict import judge
+
+if TYPE_CHECKING:
+    from cfi.train.runs import Scorer, WindowScore
+
+
+@dataclass
+class _Evidence:
+    """All that was gathered on one run. A scores.csv brings only the table."""
+
+    table: ScoreTable
+    notes: Notes = field(default_factory=Notes)
+    training: Sequence[Clip] = ()
+    robustness: Robustness | None = None
+
+
+def evaluate(
+    runs: "Run | Sequence[Run]",
+    videos: Videos | None = None,
+    *,
+    out: StrPath,
+    settings: Settings | None = None,
+    reals: Videos | None = None,
+    overwrite: bool = False,
+) -> Evaluation:
+    """Measure and audit detectors on labelled videos, and write the report to the folder `out`.
+
+    A run is a folder, a hub id, a published name, a loaded detector or any detector's scores.csv.
+    `videos` may be left out if all runs are scores. `reals` lends real videos to a dataset.
+    """
+    settings, out, clock = settings or Settings(), Path(out), Stopwatch()
+    given = list(runs) if isinstance(runs, Sequence) and not isinstance(runs, str) else [runs]
+    if not given:
+        raise CfiError("There is nothing to evaluate. Give a run or a scores.csv.")
+    dataset = inputs.find_dataset(videos, reals, settings)
+    with claim_output(out, overwrite=overwrite):
+        opened = [inputs.open_run(run, dataset, settings, out) for run in given]
+        delivery = None
+        if dataset and settings.evaluate.reencode:
+            crf = settings.evaluate.reencode_crf
+            delivery = common_delivery(dataset.entries, crf=crf, seed=settings.seed)
+        clock.lap("loading")
+
+        scorers = [run for run in opened if not isinstance(run, ScoreTable)]
+        scored = iter(_gather(scorers, dataset, delivery, settings, clock) if dataset else ())
+        evidence = [
+            _Evidence(run) if isinstance(run, ScoreTable) else next(scored) for run in opened
+        ]
+        names = inputs.distinct_names([run.name for run in opened])
+        for own, name in zip(evidence, names, strict=True):
+            own.table = replace(own.table, name=name)
+
+        # Re-encoded windows no longer say what the files are like.
+        known = {} if delivery else max((own.notes.facts for own in evidence), key=len)
+        audit, examined = _audit(dataset, known, settings) if dataset else (None, [])
+        clock.lap("audit")
+        judged = [
+            _judge(own, file, audit, examined, delivery, settings)
+            for own, file in zip(evidence, inputs.scores_files(names), strict=True)
+        ]
+        first, *others = tables = [own.table for own in evidence]
+        resamples, seed = settings.evaluate.resamples, settings.seed
+        evaluation = Evaluation(
+            runs=[result for result, _ in judged],
+            differences=[compare(other, first, resamples=resamples, seed=seed) for other in others],
+            audit=audit,
+            benchmark=dataset.protocol if dataset else None,
+            reencoded=delivery,
+        )
+        clock.lap("figures")
+        _write(out, evaluation, tables, [points for _, points in judged], dataset, settings, clock)
+    return evaluation
+
+
+def _gather(
+    scorers: Sequence["Scorer"],
+    dataset: Dataset,
+    delivery: Delivery | None,
+    settings: Settings,
+    clock: Stopwatch,
+) -> list[_Evidence]:
+    if not scorers:
+        return []
+    options, notes = settings.evaluate, [Notes() for _ in scorers]
+    detailed = {
+        each.name for each in sample(dataset.entries, options.analysis_videos, settings.seed)
+    }
+
+    def watch(index: int, entry: Entry, window: Window, result: "WindowScore") -> None:
+        clock.lap("scoring")
+        notes[index].add(entry, window, result, observe=entry.name in detailed)
+        clock.lap("figures")
+
+    read = partial(delivered_windows, delivery=delivery) if delivery else read_windows
+    tables = score_videos(
+        scorers, dataset, workers=settings.workers, read=read, watch=watch, detailed=detailed
+    )
+    clock.lap("scoring")
+    for table, own in zip(tables, notes, strict=True):
+        for failure in table.failures:
+            own.forget(failure.file)
+    evidence = [
+        _Evidence(table, own, scorer.training_clips)
+        for table, own, scorer in zip(tables, notes, scorers, strict=True)
+    ]
+    if options.robustness:
+        readable = [
+            each for each in dataset.entries if all(each.name in own.facts for own in notes)
+        ]
+        chosen = sample(readable, options.robustness_videos, settings.seed)
+        workers = idle_workers(settings.workers)
+        swept = sweep(scorers, chosen, degradations(options), delivery=delivery, workers=workers)
+        for each, robustness in zip(evidence, swept, strict=True):
+            each.robustness = robustness
+        clock.lap("robustness")
+    return evidence
+
+
+def _audit(
+    dataset: Dataset, known: dict[str, Facts], settings: Settings
+) -> tuple[Audit, list[Facts]]:
+    entries = [facts.entry for facts in known.values()] or dataset.entries
+    chosen = sample(entries, settings.evaluate.audit_videos, settings.seed)
+    examined, failures = examine(chosen, known, workers=settings.workers)
+    compared = list(known.values()) or examined
+    audit = assess(examined, compared, videos=len(dataset.entries), seed=settings.seed)
+    return replace(audit, failures=failures), examined
+
+
+def _judge(
+    evidence: _Evidence,
+    scores_file: str,
+    audit: Audit | None,
+    examined: Sequence[Facts],
+    delivery: Delivery | None,
+    settings: Settings,
+) -> tuple[RunResult, Points | None]:
+    table, failures = evidence.table, list(evidence.table.failures)
+    figures = measure(table, resamples=settings.evaluate.resamples, seed=settings.seed)
+    scores = {row.name: row.score for row in table.rows}
+    own_audit = audit_detector(
+        {name: table.scores[mask] for label, name, mask in table.by_source() if not label},
+        [(facts, scores[facts.entry.name]) for facts in examined if facts.entry.name in scores],
+        fingerprints=evidence.notes.fingerprints,
+        training=evidence.training,
+    )
+    others = [
+        *failure_findings(failures, len(table.rows) + len(failures)),
+        *own_audit.findings,
+        *_dataset_findings(audit, delivery),
+    ]
+    rate, robustness = table.false_alarm_rate, evidence.robustness
+    verdict = judge(figures, false_alarm_rate=rate, robustness=robustness, others=others)
+    observations = list(evidence.notes.observations.values())
+    analyses, points = analyse(observations, seed=settings.seed) or (None, None)
+    result = RunResult(
+        table.name, scores_file, rate, verdict, figures, failures, own_audit, analyses, robustness
+    )
+    return result, points
+
+
+def _dataset_findings(audit: Audit | None, delivery: Delivery | None) -> list[Finding]:
+    if audit is None:
+        return [Finding("caution", "Shortcuts", "Not checked. Give the videos with the scores.")]
+    shortcuts, *others = audit.findings
+    if any(each.alarm for each in audit.shortcuts):
+        then = (
+            "That is before re-encoding, which cannot undo what earlier compression took away."
+            if delivery
+            else "To see how much is left without them, add evaluate.reencode=true."
+        )
+        shortcuts = replace(shortcuts, text=f"{shortcuts.text} {then}")
+    return [shortcuts, *others]
+
+
+def _write(
+    out: Path,
+    evaluation: Evaluation,
+    tables: Sequence[ScoreTable],
+    points: Sequence[Points | None],
+    dataset: Dataset | None,
+    settings: Settings,
+    clock: Stopwatch,
+) -> None:
+    """The scores first, since they took longest, and metrics.json last, as the sign of a whole."""
+    from cfi.train.report.page import build_report
+
+    names = [run.scores_file for run in evaluation.runs]
+    make_room(out, names)
+    for name, table in zip(names, tables, strict=True):
+        write_scores(out / name, table)
+    files = build_report(
+        evaluation,
+        tables,
+        points,
+        paths={entry.name: entry.path for entry in dataset.entries} if dataset else {},
+        mistakes=settings.evaluate.mistakes,
+        plot_format=settings.evaluate.plot_format,
+    )
+    list_files(out, [*names, *files])
+    for name, content in files.items():
+        with atomic(out / name) as file:
+            file.write(content)
+    save_settings(settings, out, sections=["data", "evaluate"])
+    clock.lap("report")
+    write_json(out / "timing.json", {stage: round(s, 2) for stage, s in clock.seconds.items()})
+    write_json(out / METRICS, evaluation)

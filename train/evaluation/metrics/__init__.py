@@ -1,0 +1,21 @@
+"""From a table of scores to figures with intervals."""
+
+from cfi.train.evaluation.metrics.figures import (
+    Difference,
+    Estimate,
+    Figures,
+    GeneratorFigures,
+    RealSourceFigures,
+    compare,
+    measure,
+)
+
+__all__ = [
+    "Difference",
+    "Estimate",
+    "Figures",
+    "GeneratorFigures",
+    "RealSourceFigures",
+    "compare",
+    "measure",
+]

@@ -1,0 +1,116 @@
+"""Scoring a dataset. Each video is decoded once for all the detectors that share a sampling."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain, islice
+from typing import TYPE_CHECKING, TypeAlias
+
+from cfi.base.errors import CfiError, VideoError
+from cfi.base.parallel import default_workers, prefetch
+from cfi.base.progress import progress
+from cfi.base.skips import Skips
+from cfi.shards.datasets import Dataset, Entry
+from cfi.shards.video import Sampling, Window, read_windows
+from cfi.train.evaluation.table import Row, ScoreTable
+
+if TYPE_CHECKING:
+    from cfi.train.runs import Scorer, WindowScore
+
+Reader: TypeAlias = Callable[..., Iterator[Window]]
+# Told of each window as it is scored, with the scorer's index.
+Watcher: TypeAlias = Callable[[int, Entry, Window, "WindowScore"], None]
+
+_WINDOWS_AHEAD = 8
+
+
+def score_videos(
+    scorers: Sequence["Scorer"],
+    dataset: Dataset,
+    *,
+    workers: int | None = None,
+    read: Reader = read_windows,
+    watch: Watcher | None = None,
+    detailed: Collection[str] = (),
+) -> list[ScoreTable]:
+    """One table for each scorer. The first window of a video in `detailed` keeps its tokens."""
+    check_labelled(dataset)
+    if workers is None:
+        workers = default_workers(scorers[0].device.type)
+    entries, teams, tables = dataset.entries, by_sampling(scorers), {}
+    with progress("Scoring", len(entries) * len(teams)) as advance:
+        for (sampling, limit), team in teams.items():
+            rows: dict[int, list[Row]] = {index: [] for index in team}
+            members, skips = {index: scorers[index] for index in team}, Skips()
+            videos = (read(entry.path, sampling, limit=limit) for entry in entries)
+            for entry, windows in zip(
+                entries, prefetch(_begin, videos, workers=workers), strict=True
+            ):
+                with skips.catching(entry.name):
+                    scores = _score(members, entry, windows, watch, entry.name in detailed)
+                    for index, score in scores.items():
+                        rows[index].append(Row.of(entry, score))
+                skips.check(len(entries))
+                advance()
+            tables |= {index: table_of(scorers[index], rows[index], skips) for index in team}
+    return [tables[index] for index in range(len(scorers))]
+
+
+def _begin(windows: Iterator[Window]) -> Iterator[Window] | VideoError:
+    """Decode a short video whole. The rest of a long one waits, so that memory stays bounded."""
+    try:
+        return chain(list(islice(windows, _WINDOWS_AHEAD)), windows)
+    except VideoError as error:
+        return error
+
+
+def _score(
+    scorers: dict[int, "Scorer"],
+    entry: Entry,
+    windows: Iterator[Window] | VideoError,
+    watch: Watcher | None,
+    details: bool,
+) -> dict[int, float]:
+    """All scorers in turn on each window, so that they can share the work of a frozen backbone."""
+    if isinstance(windows, VideoError):
+        raise windows
+    logits: dict[int, list[float]] = {index: [] for index in scorers}
+    for number, window in enumerate(windows):
+        for index, scorer in scorers.items():
+            result = scorer.score(window.pixels, details=details and number == 0)
+            if math.isnan(result.logit):
+                raise CfiError(f"{scorer.name} gives no number for {entry.name}. Train it again.")
+            logits[index].append(result.logit)
+            if watch:
+                watch(index, entry, window, result)
+    return {index: float(scorer.combine(logits[index])) for index, scorer in scorers.items()}
+
+
+def by_sampling(scorers: Sequence["Scorer"]) -> dict[tuple[Sampling, int | None], list[int]]:
+    """The indices of the scorers that look at the same windows."""
+    teams = defaultdict(list)
+    for index, scorer in enumerate(scorers):
+        teams[scorer.sampling, scorer.max_windows].append(index)
+    return teams
+
+
+def table_of(scorer: "Scorer", rows: Sequence[Row], skips: Skips) -> ScoreTable:
+    # Every detector has seen some real source. One that names none has not said what it saw.
+    known = bool(scorer.generators or scorer.real_sources)
+    return ScoreTable(
+        scorer.name,
+        rows,
+        scorer.threshold,
+        scorer.false_alarm_rate,
+        generators=scorer.generators if known else None,
+        real_sources=scorer.real_sources if known else None,
+        failures=skips.files,
+    )
+
+
+def check_labelled(dataset: Dataset) -> None:
+    if not dataset.labelled:
+        raise CfiError(
+            "These videos have no labels. Sort them into real/<source>/ and fake/<generator>/, or "
+            "list them in a CSV of path,label,source. For scores alone, use cfi predict."
+        )
