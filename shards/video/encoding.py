@@ -54,7 +54,10 @@ def encode(
     converter = VideoReformatter()
     with av.open(file, "w", container, container_options={"fflags": "+bitexact"}) as output:
         rate = Fraction(fps).limit_denominator(1001)
-        stream = output.add_stream(name, rate, {"crf": str(crf), **options})
+        # The converter puts each colour sample amid its four pixels. Untagged, it would be read
+        # half a pixel to the left.
+        options = {"crf": str(crf), "chroma_sample_location": "center", **options}
+        stream = output.add_stream(name, rate, options)
         assert isinstance(stream, av.VideoStream)
         encoder = stream.codec_context
         encoder.thread_count = 1

@@ -52,7 +52,7 @@ class Picture:
     @staticmethod
     def from_frame(frame: av.VideoFrame, pixel_aspect: float = 1.0) -> "Picture":
         # `frame.rotation` cannot express a mirror, and `frame.side_data` makes a reference cycle.
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else memoryview(matrix).cast("i")[:5]
         transpose = abs(b) > abs(a)
         width, height = round(frame.width * pixel_aspect), frame.height
@@ -114,9 +114,12 @@ class Renderer:
             frame = _over_black(frame)
         hdr = picture.transfer in HDR_TRANSFERS
         layout = "rgb48le" if hdr else "rgb24"
-        scaled = self._scaler.reformat(
-            frame, width, height, layout, interpolation=SCALING, threads=1
-        ).to_ndarray()
+        try:
+            scaled = self._scaler.reformat(
+                frame, width, height, layout, interpolation=SCALING, threads=1
+            ).to_ndarray()
+        except av.FFmpegError as error:
+            raise VideoError("its colour format cannot be converted to RGB") from error
         pixels = tone_map(scaled, picture.transfer) if hdr else np.asarray(scaled, np.uint8)
         if picture.transpose:
             pixels = pixels.swapaxes(0, 1)

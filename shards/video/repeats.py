@@ -4,7 +4,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from cfi.base.files import StrPath
-from cfi.shards.video.sampling import Sampling, shown_between, window_span
+from cfi.shards.video.sampling import check_seconds, shown_between, window_span
 from cfi.shards.video.sources import open_source
 
 _CELLS = 32
@@ -20,9 +20,10 @@ def repeated_share(path: StrPath, seconds: float | None = 2.0) -> float:
 
     A frozen clip gives 1, and so does a single frame.
     """
+    check_seconds(seconds)
     scaler = VideoReformatter()
     with open_source(path, rough=True) as source:
-        span = window_span(source.info.duration, Sampling(seconds=seconds).seconds, 0)
+        span = window_span(source.info.duration, seconds, 0)
         cells = [
             scaler.reformat(picture.frame, _CELLS, _CELLS, "gray", interpolation="AREA", threads=1)
             .to_ndarray()

@@ -16,11 +16,18 @@ Times = NDArray[np.float64]
 
 MAX_FRAMES = 1024
 MAX_SIZE = 4096
-MAX_SECONDS = 600
+MIN_SECONDS, MAX_SECONDS = 0.01, 600
 MAX_WINDOW_PIXELS = 2**30
 
 # Containers round timestamps to as little as 1/600 s. A frame this close counts as on time.
 ROUNDING_SECONDS = 0.0025
+
+
+def check_seconds(seconds: float | None) -> None:
+    if seconds is not None and not (
+        isinstance(seconds, Real) and MIN_SECONDS <= seconds <= MAX_SECONDS
+    ):
+        raise CfiError(f"seconds is {seconds!r}. Give {MIN_SECONDS} to {MAX_SECONDS}.")
 
 
 @dataclass(frozen=True)
@@ -41,12 +48,7 @@ class Sampling:
             value = getattr(self, name)
             if not isinstance(value, Integral) or not 1 <= int(value) <= most:
                 raise CfiError(f"{name} is {value!r}. Give a whole number from 1 to {most}.")
-        if self.seconds is not None and not (
-            isinstance(self.seconds, Real) and 0 < self.seconds <= MAX_SECONDS
-        ):
-            raise CfiError(
-                f"seconds is {self.seconds!r}. Give a number above 0 and up to {MAX_SECONDS}."
-            )
+        check_seconds(self.seconds)
         if self.fit not in get_args(Fit):
             raise unknown("fit", str(self.fit), get_args(Fit))
         if self.frames * self.size**2 > MAX_WINDOW_PIXELS:
@@ -84,6 +86,7 @@ def window_starts(duration: float, seconds: float | None, limit: int | None = No
 
     With `limit`, at most that many of them, evenly spread, the first at 0.
     """
+    check_seconds(seconds)
     if limit is not None and limit < 1:
         raise CfiError(f"The limit on windows is {limit}. Give 1 or more.")
     if seconds is None:
@@ -116,11 +119,10 @@ def shown_between(times: Times, start: float, end: float) -> Times:
 
 
 def choose(times: Times, sampling: Sampling, start: float, end: float) -> NDArray[np.intp]:
-    """Indices into `times` of the frames that `sampling` takes between `start` and `end`."""
+    """Which of the frames shown from `start` to `end`, at `times`, `sampling` takes."""
     steps = np.arange(sampling.frames)
     if sampling.seconds is not None:
         return on_display(times, start + steps * (end - start) / sampling.frames)
-    first, last = on_display(times, np.array([start]))[0], len(times) - 1
-    if last - first < sampling.frames:
-        return np.minimum(first + steps, last)
-    return np.linspace(first, last, sampling.frames, dtype=np.intp)
+    if len(times) < sampling.frames:
+        return np.minimum(steps, len(times) - 1)
+    return np.linspace(0, len(times) - 1, sampling.frames, dtype=np.intp)

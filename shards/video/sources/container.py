@@ -19,6 +19,8 @@ _OPTIONS = {
 }
 # An MP4's header says all that is needed, so FFmpeg need not decode frames to open it.
 _MP4_OPTIONS = {**_OPTIONS, "skip_frame": "all", "analyzeduration": "1"}
+# Packets follow each other closely in these. Reading every stream shows up any bytes passed over.
+DENSE_FORMATS = ("matroska", "flv")
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
@@ -44,7 +46,7 @@ def _main_stream(container: InputContainer) -> av.VideoStream:
     if main.codec_context is None:
         raise VideoError("there is no decoder for its codec")
     check_size(main.width, main.height)
-    if format_name(main) != "matroska":  # there, `Survey` accounts for the bytes of every stream
+    if format_name(main) not in DENSE_FORMATS:
         for stream in container.streams:
             stream.discard = Discard.default if stream is main else Discard.all
     return main

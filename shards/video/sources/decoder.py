@@ -8,6 +8,7 @@ from itertools import chain, dropwhile, groupby
 from pathlib import Path
 
 import av
+from av.video.frame import PictureType
 
 from cfi.base.errors import VideoError
 from cfi.shards.video.pictures import MAX_PIXELS, Picture
@@ -57,10 +58,15 @@ class Decoder:
         """Decode plainly. Packets before the first keyframe are a late start, not damage."""
         self.rewind()
         count = 0
-        for packet in chain(dropwhile(lambda p: not p.is_keyframe, self.packets()), [None]):
+        packets = dropwhile(lambda packet: not packet.is_keyframe, self.packets())
+        for packet in chain(packets, [None]):
             try:
                 frames = self._codec.decode(packet)
-            except av.InvalidDataError as error:
+            except av.FFmpegError as error:
+                if not self.stream.width:  # FFmpeg forgets a size that is over `max_pixels`
+                    raise VideoError(
+                        f"its frame size is missing or over the limit of {MAX_PIXELS:,} pixels"
+                    ) from error
                 raise VideoError(f"the video is damaged near frame {count + 1}") from error
             for frame in frames:
                 count += 1
@@ -89,24 +95,34 @@ class Decoder:
     def _decode_from(
         self, key: int, pending: set[int], timeline: Timeline
     ) -> Iterator[av.VideoFrame]:
-        """Frames from a keyframe to the last of `pending`, less those that nothing needs."""
+        """Frames from a keyframe on, less those that none of `pending` needs."""
         packets = self._packets_from(key, timeline.keys[key])
-        skips = timeline.reordered and self._marks_references()
-        self._codec.flush_buffers()
-        for packet in packets:
-            self._codec.skip_frame = "NONREF" if skips and packet.pts not in pending else "DEFAULT"
-            pending.discard(packet.pts)
-            frames = self._codec.decode(packet)
-            if not pending:
-                frames += self._codec.decode(None)
-            # In an open GOP, some frames that follow a keyframe belong to the one before.
-            yield from (frame for frame in frames if frame.pts is None or frame.pts >= key)
-            if not pending:
+        codec, skips = self._codec, timeline.reordered and self._marks_references()
+        codec.flush_buffers()
+        for packet in chain(packets, [None]):
+            # Once the last wanted packet is in, drain the codec instead of feeding it more. That
+            # would hide the fault of a file whose timestamps ignore its B-frames.
+            if timeline.reordered and not pending:
+                packet = None
+            if packet is not None:
+                codec.skip_frame = "NONREF" if skips and packet.pts not in pending else "DEFAULT"
+                pending.discard(packet.pts)
+            for frame in codec.decode(packet):
+                if (
+                    frame.pict_type == PictureType.B
+                    and codec.has_b_frames
+                    and not timeline.reordered
+                ):
+                    raise LostError
+                # In an open GOP, some frames that follow a keyframe belong to the one before.
+                if frame.pts is None or frame.pts >= key:
+                    yield frame
+            if packet is None:
                 return
 
     def _packets_from(self, key: int, dts: int | None) -> Iterator[av.Packet]:
-        by_dts = dts is not None and format_name(self.stream) in ("mpegts", "flv")
-        seek = partial(self.container.seek, dts if by_dts else key, stream=self.stream)
+        target = dts if dts is not None and format_name(self.stream) in ("mpegts", "flv") else key
+        seek = partial(self.container.seek, target, stream=self.stream)
         for move in (seek, self.rewind):
             with suppress(av.FFmpegError):
                 move()
