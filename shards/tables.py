@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -142,11 +143,16 @@ def label_word(text: str) -> int | None:
 def parse_label(text: str) -> int:
     """0 for real, 1 for generated. `true` and `yes` could mean either, so they are refused."""
     text = text.strip()
-    if re.fullmatch(r"[01](?:[.,]0+)?", text):
+    if re.fullmatch(r"[01](?:[.,]0+)?(?:[eE][-+]?0+)?", text):
         return int(text[0])
     if (label := label_word(text)) is None:
         raise CfiError(f"{text[:40]!r} is not a label. Write 0 or real, 1 or generated.")
     return label
+
+
+def parse_name(text: str) -> str:
+    """A source, group or caption, spelled so that texts which look alike are equal."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def parse_number(text: str) -> float:

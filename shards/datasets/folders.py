@@ -16,7 +16,7 @@ FILES = "files"
 def read_file(path: Path) -> Listing:
     """A video given by itself. Its folders still count, or `fake/sora/*` would pass as real."""
     here = absolute(path)
-    label, source = _place(_labelled_way(here.parent)) or (0, FILES)
+    label, source = _place(_labelled_way(here.parent, path.resolve().parent)) or (0, FILES)
     draft = Draft(path, here.name, os.path.realpath(path), label=label, source=source)
     return Listing([draft], FILES, labelled=False)
 
@@ -34,7 +34,7 @@ def read_tree(root: Path, folders: Sequence[Folder]) -> Listing:
     _mark_splits(folders)
     above: tuple[str, ...] = ()
     if not any(_labels(folder.parts) for folder in folders):
-        above = _labelled_way(absolute(root))
+        above = _labelled_way(absolute(root), root.resolve())
         if not above:
             return read_plain(root, folders)
         if len(above) > 1:
@@ -66,9 +66,9 @@ def _labels(parts: Sequence[str]) -> list[int]:
     return [label for part in parts if (label := label_word(part)) is not None]
 
 
-def _labelled_way(folder: Path) -> tuple[str, ...]:
-    """The folder names from the nearest label folder down to `folder`, or () without one."""
-    for parts in (folder.parts, folder.resolve().parts):
+def _labelled_way(given: Path, resolved: Path) -> tuple[str, ...]:
+    """The names from the nearest label folder down to a folder, or () without one."""
+    for parts in (given.parts, resolved.parts):
         for start in reversed(range(len(parts))):
             if label_word(parts[start]) is not None:
                 return parts[start:]

@@ -1,7 +1,7 @@
 """One entry for each video, under a name that is unique and safe to share."""
 
-import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,12 +10,12 @@ from cfi.base.errors import CfiError
 from cfi.shards.datasets.records import Draft, Entry
 from cfi.shards.datasets.walk import absolute
 
-_ANY_HOME = re.compile(r"^(?:[a-z]:)?/(?:(?:home|users)/[^/]+|root)(?=/|$)|^[a-z]:", re.IGNORECASE)
+_ANY_HOME = re.compile(r"^(?:.*/(?:home|users)/[^/]+|/root|[a-z]:)/", re.IGNORECASE)
 
 
-def private_parts(path: str) -> list[str]:
-    """The parts of an absolute path with forward slashes, less the home folder that it is in."""
-    path = f"{path}/".removeprefix(f"{Path.home().as_posix()}/")
+def shareable_parts(folder: str) -> list[str]:
+    """The parts of an absolute path with forward slashes, less anyone's home folder."""
+    path = f"{folder}/".removeprefix(f"{Path.home().as_posix()}/")
     return [part for part in _ANY_HOME.sub("", path).split("/") if part]
 
 
@@ -40,7 +40,7 @@ def name_entries(drafts: Iterable[Draft], *, beside: Iterable[Entry] = ()) -> tu
     entries = {entry.name: entry for entry in beside}
     by_name = defaultdict(list)
     for draft in drafts:
-        by_name[_encodable(draft.name)].append(draft)
+        by_name[_portable(draft.name)].append(draft)
     clashes = []
     for name, alike in by_name.items():
         if len(alike) == 1 and name not in entries:
@@ -59,20 +59,24 @@ def name_entries(drafts: Iterable[Draft], *, beside: Iterable[Entry] = ()) -> tu
 
 def _lengthen(name: str, alike: list[Draft]) -> list[str]:
     """The shortest endings of the paths, longer than `name`, that tell them apart."""
-    paths = [private_parts(absolute(draft.path).as_posix()) for draft in alike]
+    paths = [absolute(draft.path) for draft in alike]
+    ways = [[*shareable_parts(path.parent.as_posix()), path.name] for path in paths]
     depth = name.count("/") + 2
     while True:
-        names = [_encodable("/".join(parts[-depth:])) for parts in paths]
-        if len(set(names)) == len(names) or depth >= max(map(len, paths)):
+        names = [_portable("/".join(parts[-depth:])) for parts in ways]
+        if len(set(names)) == len(names) or depth >= max(map(len, ways)):
             return names
         depth += 1
 
 
 def _entry(draft: Draft, name: str) -> Entry:
-    group = draft.group and _encodable(draft.group)
-    return Entry(draft.path, name, draft.label, _encodable(draft.source), group, draft.caption)
+    group = draft.group and _portable(draft.group)
+    return Entry(draft.path, name, draft.label, _portable(draft.source), group, draft.caption)
 
 
-def _encodable(text: str) -> str:
-    """A file name that is not UTF-8 could not be written to JSON or printed."""
-    return text if text.isascii() else os.fsencode(text).decode(errors="backslashreplace")
+def _portable(text: str) -> str:
+    """The same on macOS and Linux, and fit for JSON even where the file's name is not UTF-8."""
+    if text.isascii():
+        return text
+    valid = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", valid)

@@ -1,6 +1,5 @@
 """The public benchmarks, recognised as they were downloaded."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,10 +21,11 @@ BENCHMARKS: tuple[type[Benchmark], ...] = (GenVidBench, GenVideo, AIGVDBench, GV
 
 def read_benchmark(root: Path, folders: Sequence[Folder], split: Split) -> Listing | None:
     """The listing of the benchmark that `root` is or lies in, or None if it is no benchmark."""
-    reader = _recognise(folders)
+    readers = [kind() for kind in BENCHMARKS]
+    reader = _recognise(folders, readers)
     if reader is None and (target := root.resolve()) != absolute(root):
         folders = [replace(folder, root=target) for folder in folders]
-        reader = _recognise(folders)
+        reader = _recognise(folders, readers)
     if reader is None:
         return None
     name = reader.protocol.name
@@ -51,18 +51,15 @@ def read_benchmark(root: Path, folders: Sequence[Folder], split: Split) -> Listi
 
 def label_files(drafts: Sequence[Draft]) -> None:
     """Give files that were named one by one the label and source that their benchmark has."""
-    by_folder = defaultdict(list)
+    readers = [kind(use_lists=False) for kind in BENCHMARKS]
     for draft in drafts:
-        by_folder[absolute(draft.path).parent].append(draft)
-    for path, siblings in by_folder.items():
-        folder = Folder(path, (), siblings)
-        if (reader := _recognise([folder])) and (own := reader.place(folder)):
-            known = {draft.name: draft for draft in own}
-            for draft in siblings:  # a folder has one label, so unlisted files share it
-                like = known.get(draft.name, own[0])
-                draft.label, draft.source = like.label, like.source
+        for path in (absolute(draft.path), Path(draft.target)):
+            folder = Folder(path.parent, (), [replace(draft, path=path)])
+            if reader := _recognise([folder], readers):
+                for known in reader.place(folder) or ():
+                    draft.label, draft.source = known.label, known.source
+                break
 
 
-def _recognise(folders: Sequence[Folder]) -> Benchmark | None:
-    readers = (kind() for kind in BENCHMARKS)
+def _recognise(folders: Sequence[Folder], readers: Sequence[Benchmark]) -> Benchmark | None:
     return next((reader for reader in readers if any(map(reader.marks, folders))), None)

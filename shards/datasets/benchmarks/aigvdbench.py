@@ -1,6 +1,5 @@
 """AIGVDBench: `Real/`, `OpenSource/<task>/<generator>/` and `ClosedSource/<generator>/`."""
 
-from functools import cache
 from pathlib import Path
 
 from cfi.shards.datasets.benchmarks.base import (
@@ -30,10 +29,6 @@ class AIGVDBench(Benchmark):
     )
     split_advice = "Download Split/{train,val,test}.jsonl and put Split/ beside AIGVDBench/"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._ids = cache(_read_splits)
-
     def marks(self, folder: Folder) -> bool:
         if _GENERATED.search(folder.address):
             return True
@@ -53,7 +48,7 @@ class AIGVDBench(Benchmark):
             label, source = 0, "openvid-hd"
         else:
             return None
-        ids = self._ids(folder.address[: match.start() + 1])
+        ids = self.lists(_read_splits, folder.address[: match.start() + 1])
         folder_split = split_of(folder.address[match.start() :].split("/"))
         drafts = []
         for draft in folder.drafts:

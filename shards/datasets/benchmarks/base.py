@@ -3,15 +3,16 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from cfi.base.errors import CfiError
 from cfi.shards.datasets.records import Draft, Protocol
 from cfi.shards.datasets.walk import Folder
 from cfi.shards.tables import read_text
 
+T = TypeVar("T")
 SPLITS = ("train", "val", "test")
 
 
@@ -22,8 +23,16 @@ class Benchmark(ABC):
     # How to get the official splits, where the folders alone do not give them.
     split_advice: ClassVar[str] = ""
 
-    def __init__(self) -> None:
+    def __init__(self, *, use_lists: bool = True) -> None:
+        self._read: dict[str, dict[str, Any]] = {}
+        self._use_lists = use_lists
         self.unlisted = 0  # videos left out because the official lists lack them
+
+    def lists(self, read: Callable[[str], dict[str, T]], place: str) -> dict[str, T]:
+        """The table that `read` makes of the authors' lists at `place`, read only once."""
+        if self._use_lists and place not in self._read:
+            self._read[place] = read(place)
+        return self._read.get(place, {})
 
     @abstractmethod
     def marks(self, folder: Folder) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from cfi.base.errors import CfiError
-from cfi.shards.datasets.benchmarks.base import Benchmark, find_above, video_id
+from cfi.shards.datasets.benchmarks.base import Benchmark, video_id
 from cfi.shards.datasets.benchmarks.genvidbench import TRAINING, GenVidBench
 from cfi.shards.datasets.benchmarks.genvideo import GenVideo
 from cfi.shards.datasets.benchmarks.gvd import GVD
@@ -63,13 +63,19 @@ def read_metadata(files: Sequence[Path]) -> list[Listing]:
         for video in _read_file(file):
             by_name[video.path.partition("/")[0]].append(video)
         for name, videos in by_name.items():
-            if (folder := find_above(absolute(file).parent, name, levels=3)) is None:
-                raise CfiError(
-                    f"{file} lists videos in {name}/, which is not beside it or in the three "
-                    "folders above. Link the dataset there under that name."
-                )
-            datasets[folder] += videos
+            datasets[_find_dataset(file, name)] += videos
     return [_read_dataset(folder, videos) for folder, videos in datasets.items()]
+
+
+def _find_dataset(file: Path, name: str) -> Path:
+    for parent in absolute(file).parents[:4]:
+        # The lists' own folder has the dataset's name too, but no subfolders.
+        if (parent / name).is_dir() and any(map(Path.is_dir, (parent / name).iterdir())):
+            return parent / name
+    raise CfiError(
+        f"{file} lists videos in {name}/, which is not beside it or in the three folders above. "
+        "Link the dataset there under that name."
+    )
 
 
 def _read_file(file: Path) -> Iterator[_Video]:
@@ -94,7 +100,7 @@ def _read_dataset(folder: Path, videos: Sequence[_Video]) -> Listing:
     # The folder may be the official download, whose subfolders have other names than G2VD's.
     on_disk: dict[tuple[str, str], Draft] = {}
     if kind:
-        reader = kind()
+        reader = kind(use_lists=False)
         for inner in walk(folder):
             for draft in reader.place(inner) or ():
                 on_disk[draft.source, video_id(draft.path.name)] = draft

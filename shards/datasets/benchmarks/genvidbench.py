@@ -1,7 +1,6 @@
 """GenVidBench-143k: `Pair1/<source>/` to train on and `Pair2/<source>/` to test on."""
 
 import re
-from functools import cache
 from pathlib import Path
 
 from cfi.shards.datasets.benchmarks.base import (
@@ -35,10 +34,6 @@ class GenVidBench(Benchmark):
         "G2VD adds AUC, AP and F1, and V-PVP reports the mean AUC.",
     )
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._listed = cache(_read_labels)
-
     def marks(self, folder: Folder) -> bool:
         return _match(folder) is not None
 
@@ -47,7 +42,7 @@ class GenVidBench(Benchmark):
             return None
         source = _SOURCES[squash(match["source"])]
         split = "train" if source in TRAINING.values() else "test"
-        listed = self._listed(f"{folder.address[: match.end()]}_labels.txt").get(source)
+        listed = self.lists(_read_labels, f"{folder.address[: match.end()]}_labels.txt").get(source)
         drafts = []
         for draft in folder.drafts:
             name = video_id(draft.path.name)

@@ -16,7 +16,7 @@ _TRAINING = by_spelling(
     youku="youku-mplug",
 )
 _REAL = ("msr-vtt", "kinetics-400", "youku-mplug")
-_VAL = pattern(r"/genvideo[-_]val/(?:real|fake/(?P<generator>[^/]+))/")
+_VAL = pattern(r"/genvideo[-_](?:val|2271k)/(?:real|fake/(?P<generator>[^/]+))/")
 _SOURCE = pattern(r"/gen-?video(?P<copy>-2271k)?(?:-100k)?(?=/(?:train[-_])?(?P<source>[^/]+)/)")
 
 

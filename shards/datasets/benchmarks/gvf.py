@@ -1,7 +1,6 @@
 """GVF: frames in `<generator>/<split>/{0_real,1_fake}/<id>/`, or videos by generator."""
 
 import re
-from functools import cache
 from pathlib import Path
 
 from cfi.shards.datasets.benchmarks.base import (
@@ -45,10 +44,6 @@ class GVF(Benchmark):
         "all videos, whatever their split.",
     )
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._lists = cache(_read_lists)
-
     def marks(self, folder: Folder) -> bool:
         if _match_frames(folder):
             return any(_ID.fullmatch(video_id(draft.path.name)) for draft in folder.drafts)
@@ -60,14 +55,15 @@ class GVF(Benchmark):
         parts = match.groupdict()
         generator = _SOURCES.get(squash(parts["source"]), parts["source"])
         label = int(parts["label"][0]) if "label" in parts else int(generator not in _REAL)
-        splits, captions = self._lists(folder.address[: match.start("source")])
+        ids = self.lists(_read_lists, folder.address[: match.start("source")])
         drafts = []
         for draft in folder.drafts:
             key = video_id(draft.path.name)
             known = _ID.fullmatch(key)
-            split = "test" if parts.get("copy") else parts.get("split", splits.get(key, "test"))
+            listed, caption = ids.get(key, ("test", ""))
+            split = "test" if parts.get("copy") else parts.get("split", listed)
             group = key if known else None
-            video = placed(draft, label, generator, split.lower(), group, captions.get(key, ""))
+            video = placed(draft, label, generator, split.lower(), group, caption)
             if label == 0 and known:
                 video.source = "msr-vtt" if known["msr_vtt"] else "msvd"
                 video.target = f"GVF:{key}"  # each generator's folder has a copy of the reals
@@ -86,11 +82,12 @@ def _match_videos(folder: Folder) -> re.Match[str] | None:
     return match if match and squash(match["source"]) in _SOURCES else None
 
 
-def _read_lists(base: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The splits and the prompts by video id, from the authors' `datas/` folder."""
-    splits: dict[str, str] = {}
+def _read_lists(base: str) -> dict[str, tuple[str, str]]:
+    """The split and the prompt of each video id, from the authors' `datas/` folder."""
+    prompts = find_above(Path(base), "datas/prompts/data.json", levels=2)
+    captions = read_captions(prompts, key="video_id", caption="prompt") if prompts else {}
+    ids: dict[str, tuple[str, str]] = {}
     for split in SPLITS:  # despite their suffix, these files hold one bare id a line
         if file := find_above(Path(base), f"datas/split/{split}.json", levels=2):
-            splits |= dict.fromkeys(read_text(file).split(), split)
-    file = find_above(Path(base), "datas/prompts/data.json", levels=2)
-    return splits, read_captions(file, key="video_id", caption="prompt") if file else {}
+            ids |= {key: (split, captions.get(key, "")) for key in read_text(file).split()}
+    return ids
