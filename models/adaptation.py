@@ -68,6 +68,8 @@ def save_adaptation(backbone: Backbone, folder: Path) -> None:
             plain = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
             with atomic(folder / name) as file:
                 file.write(save(plain, metadata={"format": "pt"}))
+        else:
+            (folder / name).unlink(missing_ok=True)  # from an earlier save in another mode
     if isinstance(backbone, Transformer) and hasattr(backbone.model, "peft_config"):
         config = backbone.model.peft_config["default"].to_dict() | {
             "base_model_name_or_path": backbone.hub_id,
@@ -75,6 +77,8 @@ def save_adaptation(backbone: Backbone, folder: Path) -> None:
             "inference_mode": True,
         }
         write_text(folder / ADAPTER_CONFIG, json.dumps(config, indent=1, sort_keys=True) + "\n")
+    else:
+        (folder / ADAPTER_CONFIG).unlink(missing_ok=True)
 
 
 def load_adaptation(backbone: Backbone, mode: Mode, folder: Path) -> None:

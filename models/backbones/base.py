@@ -10,6 +10,8 @@ from cfi.base.errors import CfiError
 from cfi.models.backbones.inputs import IMAGENET, Normalisation, Rules
 from cfi.models.backbones.source import Config, Source
 
+_CPU_TOKENS = 2048  # a CPU takes a batch in parts of about this size, which stay in its cache
+
 
 class Features(NamedTuple):
     tokens: Tensor | None  # (B, T', P, D): the last block's patches, raster order, no final norm
@@ -129,6 +131,16 @@ class Transformer(Backbone):
         return hidden[:, self.leading :].reshape(batch, -1, self.patches, self.dim)
 
     def features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
+        at_once = max(1, _CPU_TOKENS // (self.steps * self.patches))
+        if not pixels.is_cpu or len(pixels) <= at_once:
+            return self._features(pixels, layers)
+        tokens, pooled, tapped = zip(
+            *(self._features(part, layers) for part in pixels.split(at_once)), strict=True
+        )
+        by_layer = zip(*tapped, strict=True)
+        return Features(torch.cat(tokens), torch.cat(pooled), tuple(map(torch.cat, by_layer)))
+
+    def _features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
         wanted = {*layers, *self.pooling_layers, self.depth}
         kept = {n: hidden for n, hidden in enumerate(self._states(pixels), 1) if n in wanted}
         last, batch = kept[self.depth], len(pixels)

@@ -1,5 +1,6 @@
 """What a backbone can be fed: how many frames, of which size, normalised how."""
 
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ class Rule:
 
     default: int
     multiple_of: int | None = None  # None allows the default alone
+
+    def __post_init__(self) -> None:
+        operator.index(self.default)  # it comes from a config, where it may be a pair or null
 
     def allows(self, value: int) -> bool:
         if self.multiple_of is None:

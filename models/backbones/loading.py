@@ -8,12 +8,11 @@ from cfi.models.backbones.hub.clip import Clip, XClip
 from cfi.models.backbones.hub.image import Dinov2, Dinov3, Vit
 from cfi.models.backbones.hub.qwen import Qwen3Vl
 from cfi.models.backbones.hub.video import TimeSformer, VideoMae, Vivit, VJepa2
-from cfi.models.backbones.inputs import Rules
 from cfi.models.backbones.rebuilt.demamba import DeMambaClip, DeMambaXClip
 from cfi.models.backbones.rebuilt.npr import Npr
 from cfi.models.backbones.rebuilt.uniformer import UniFormerV2
 from cfi.models.backbones.registry import BACKBONES
-from cfi.models.backbones.source import Source
+from cfi.models.backbones.source import Config, Source
 from cfi.models.weights import local_weights
 
 MODEL_TYPES: dict[str, type[Backbone]] = {
@@ -46,7 +45,7 @@ def backbone_input(
     """
     family, source = _find(name, None)
     readable = name not in BACKBONES or _is_local(source.repo)
-    return _choose(name, family.rules(family.read_config(source) if readable else {}), frames, size)
+    return _choose(name, family, family.read_config(source) if readable else {}, frames, size)
 
 
 def load_backbone(
@@ -55,7 +54,7 @@ def load_backbone(
     """The backbone in float32 and eval mode, with its pretrained weights frozen."""
     family, source = _find(name, revision)
     config = family.read_config(source)
-    return family(source, config, *_choose(name, family.rules(config), frames, size)).eval()
+    return family(source, config, *_choose(name, family, config, frames, size)).eval()
 
 
 def _find(name: str, revision: str | None) -> tuple[type[Backbone], Source]:
@@ -76,7 +75,16 @@ def _is_local(repo: str) -> bool:
     return bool(repo) and (Path(repo).expanduser().is_dir() or local_weights(repo) is not None)
 
 
-def _choose(name: str, rules: Rules, frames: int | None, size: int | None) -> tuple[int, int]:
+def _choose(
+    name: str, family: type[Backbone], config: Config, frames: int | None, size: int | None
+) -> tuple[int, int]:
+    try:
+        rules = family.rules(config)
+    except (TypeError, AttributeError, ZeroDivisionError) as error:
+        raise CfiError(
+            f"The config of {name} does not give its frames, image size and patch size as single "
+            "whole numbers. Correct its config.json."
+        ) from error
     return (
         rules.frames.choose(frames, backbone=name, setting="frames"),
         rules.size.choose(size, backbone=name, setting="size"),

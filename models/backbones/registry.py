@@ -20,7 +20,7 @@ class BackboneSpec:
 _REAL = "real weights, against transformers"
 _RANDOM = "random weights, against transformers"
 _G2VD = "random weights, against G2VD's code"
-_VPVP = "random weights, against V-PVP's code"
+_AUTHORS = "random weights, against its authors' code"
 
 _APACHE = "Apache-2.0"
 _NON_COMMERCIAL = "CC BY-NC 4.0"
@@ -52,7 +52,7 @@ BACKBONES = {
         "timesformer", "facebook/timesformer-base-finetuned-k400", _NON_COMMERCIAL, _RANDOM
     ),
     "vivit": BackboneSpec("vivit", "google/vivit-b-16x2-kinetics400", "MIT", _RANDOM, frames=32),
-    "uniformerv2": BackboneSpec("uniformerv2", "Andy1621/uniformerv2", _APACHE, _VPVP),
+    "uniformerv2": BackboneSpec("uniformerv2", "Andy1621/uniformerv2", _APACHE, _AUTHORS),
     "qwen3-vl": BackboneSpec("qwen3_vl", "Qwen/Qwen3-VL-8B-Instruct", _APACHE, _RANDOM, frames=16),
     "vjepa2": BackboneSpec(
         "vjepa2", "facebook/vjepa2-vitl-fpc64-256", "MIT", _RANDOM, frames=16, size=256

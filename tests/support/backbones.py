@@ -17,6 +17,10 @@ IMAGE = BLOCKS | {"intermediate_size": 32, "image_size": SIZE, "patch_size": PAT
 VIDEO = IMAGE | {"num_frames": FRAMES}
 TEXT = BLOCKS | {"intermediate_size": 32, "vocab_size": 8, "bos_token_id": 0, "eos_token_id": 2}
 
+# One registry name for each family, and those of them that have pretrained blocks.
+ONE_OF_EACH = list({spec.family: name for name, spec in reversed(BACKBONES.items())}.values())[::-1]
+PRETRAINED = [name for name in ONE_OF_EACH if BACKBONES[name].repo]
+
 
 def save_tiny(name, weights_folder):
     """Write the registry's `name` where CFI_WEIGHTS=weights_folder finds it; return its folder.
@@ -43,6 +47,14 @@ def save_tiny(name, weights_folder):
     processor = "video_preprocessor_config" if family == "vjepa2" else "preprocessor_config"
     (folder / f"{processor}.json").write_text(json.dumps({"image_mean": mean, "image_std": std}))
     return folder
+
+
+def random_clips(frames, size=SIZE, batch=2):
+    return torch.rand(batch, frames, 3, size, size, generator=torch.Generator().manual_seed(0))
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 def seeded(key, shape):

@@ -11,6 +11,11 @@ from cfi.models.backbones.inputs import ANY_FRAMES, IMAGENET, OPENAI, Rule, Rule
 from cfi.models.backbones.source import Config, Source
 
 
+def _vision(config: Config) -> Config:
+    """OpenAI's published configs override part of the tower's settings under a second key."""
+    return config.get("vision_config", {}) | (config.get("vision_config_dict") or {})
+
+
 class Clip(HubBackbone):
     blocks_path = "vision_model.encoder.layers"
     lora_targets = ("self_attn.q_proj", "self_attn.v_proj")
@@ -21,7 +26,7 @@ class Clip(HubBackbone):
 
     @classmethod
     def rules(cls, config: Config) -> Rules:
-        return Rules(ANY_FRAMES, Rule(config.get("vision_config", {}).get("image_size", 224)))
+        return Rules(ANY_FRAMES, Rule(_vision(config).get("image_size", 224)))
 
     def build(self, source: Source, config: Config) -> None:
         self.model = self.load_towers(source, config)
@@ -34,9 +39,7 @@ class Clip(HubBackbone):
 
         # The vision config has a projection_dim of its own, which the checkpoint does not follow.
         width = {"projection_dim": config.get("projection_dim", 512)}
-        return self.load(
-            source, CLIPVisionModelWithProjection, config.get("vision_config", {}) | width
-        )
+        return self.load(source, CLIPVisionModelWithProjection, _vision(config) | width)
 
     def embed(self, pixels: Tensor) -> tuple[Tensor, dict[str, Any]]:
         vision = self.model.vision_model
@@ -51,14 +54,14 @@ class Clip(HubBackbone):
 
 
 class XClip(Clip):
-    pooling_paths = (*Clip.pooling_paths, "mit")
+    pooling_paths: ClassVar[tuple[str, ...]] = (*Clip.pooling_paths, "mit")
     usual_normalisation = IMAGENET
     first_norm = "pre_layernorm"
 
     @classmethod
     def rules(cls, config: Config) -> Rules:
         # With any other frame count, its cross-frame attention would mix the clips of a batch.
-        frames = config.get("vision_config", {}).get("num_frames", 8)
+        frames = _vision(config).get("num_frames", 8)
         return super().rules(config)._replace(frames=Rule(frames))
 
     def load_towers(self, source: Source, config: Config) -> Any:

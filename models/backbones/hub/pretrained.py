@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import torch
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 
 from cfi.base.errors import CfiError
+from cfi.models.backbones.attention import attend
 from cfi.models.backbones.base import Transformer
 from cfi.models.backbones.inputs import Normalisation
 from cfi.models.backbones.source import Config, Source
@@ -18,11 +20,12 @@ from cfi.models.checkpoints import check_keys
 
 # With these a config could make transformers fetch kernels or import other packages.
 _UNSAFE_SETTING = re.compile(r".*_implementation.*|quantization_config|auto_map")
+_ATTENTION = "cfi_unmasked"
 
 
 class HubBackbone(Transformer):
     unused_keys: ClassVar[str] = r"classifier\."  # heads that a checkpoint may carry
-    attention: ClassVar[str] = "sdpa"
+    attention: ClassVar[str] = _ATTENTION
     default_processing: ClassVar[Config] = {}  # the defaults of the model's processor class
 
     def read_normalisation(self, source: Source) -> Normalisation:
@@ -46,6 +49,9 @@ class HubBackbone(Transformer):
         **options: Any,
     ) -> Any:
         """A `model_class` with the weights of `source`, or with `state` if that is given."""
+        from transformers import AttentionInterface
+
+        AttentionInterface.register(_ATTENTION, _attention)
         folder = None
         if state is None:
             folder = source.fetch("model*.safetensors")
@@ -64,6 +70,9 @@ class HubBackbone(Transformer):
                     output_loading_info=True,
                     **options,
                 )
+        except (StrictDataclassError, ValueError) as error:
+            cause = " ".join(str(error).split())
+            raise CfiError(f"{source.repo} does not load ({cause}). Check its files.") from error
         except (OSError, RuntimeError, EOFError, SafetensorError, pickle.UnpicklingError) as error:
             raise CfiError(
                 f"The weights in {source.repo} are absent, damaged or more than plain tensors "
@@ -76,6 +85,20 @@ class HubBackbone(Transformer):
             misshapen=[key for key, *_ in found["mismatched_keys"]],
         )
         return model
+
+
+def _attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    scaling: float,
+    dropout: float = 0.0,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    return attend(query, key, value, scale=scaling, dropout=dropout), None
 
 
 def _harmless(config: Config) -> Config:

@@ -16,7 +16,7 @@ class VideoBackbone(HubBackbone):
     """Unless a subclass says otherwise: a fixed input, and the class token as the clip feature."""
 
     blocks_path = "encoder.layer"
-    pooling_paths = ("layernorm",)
+    pooling_paths: ClassVar[tuple[str, ...]] = ("layernorm",)
     usual_frames: ClassVar[int]
 
     @classmethod

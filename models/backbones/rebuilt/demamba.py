@@ -17,7 +17,7 @@ _FEATURE = 512
 
 class DeMambaClip(Clip):
     needs_pooled = True
-    pooling_paths = ("vision_model.post_layernorm",)
+    pooling_paths: ClassVar[tuple[str, ...]] = ("vision_model.post_layernorm",)
     zone: ClassVar[int] = 2
 
     def build(self, source: Source, config: Config) -> None:

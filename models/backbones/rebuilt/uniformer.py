@@ -7,7 +7,7 @@ frame alone. Only the clip feature crosses time: one query gathers it from the l
 import math
 import re
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from cfi.models.backbones.attention import attend
 from cfi.models.backbones.base import Transformer, mean_over_frames
 from cfi.models.backbones.inputs import ANY_FRAMES, OPENAI, Rule, Rules
 from cfi.models.backbones.source import Config, Source
@@ -105,14 +106,14 @@ class Attention(nn.Module):
         self.out_proj = nn.Linear(dim, dim)
 
     def forward(self, hidden: Tensor, context: Tensor | None = None) -> Tensor:
+        parts: Iterable[Tensor]
         if context is None:
             parts = self.in_proj(hidden).chunk(3, dim=-1)
         else:
             weights, biases = self.in_proj.weight.chunk(3), self.in_proj.bias.chunk(3)
             parts = map(F.linear, (hidden, context, context), weights, biases)
         query, key, value = (rearrange(x, "n l (h d) -> n h l d", d=_HEAD_WIDTH) for x in parts)
-        mixed = F.scaled_dot_product_attention(query, key, value)
-        return self.out_proj(rearrange(mixed, "n h l d -> n l (h d)"))
+        return self.out_proj(attend(query, key, value, scale=_HEAD_WIDTH**-0.5).flatten(2))
 
 
 class QuickGelu(nn.Module):
