@@ -22,7 +22,7 @@ def show_evaluation(evaluation: Evaluation, console: Console) -> None:
         if len(evaluation.runs) > 1:
             console.rule(_text(run.name, "bold"))
         _show_grids(tables.of_run(run, _MOST_NAMED), console)
-    overall = [tables.published(evaluation), tables.headline(evaluation)]
+    overall = [*tables.published(evaluation), tables.headline(evaluation)]
     _show_grids([*overall, tables.differences(evaluation.differences)], console)
     for sentence in tables.conditions(evaluation):
         console.print(_text(sentence), end="\n\n")

@@ -17,6 +17,8 @@ from cfi.train.audit.results import Audit, Finding, failure_findings
 from cfi.train.audit.shortcuts import find_shortcuts, profile_sources, shortcut_finding
 
 _MOST_WORKERS = 8
+# Repeats take a decoding of every frame, so only a run that is long enough to show their rhythm.
+_REPEAT_FRAMES, _REPEAT_SECONDS = 16, 2.0
 
 
 def audit_dataset(
@@ -51,7 +53,8 @@ def examine(
             if (facts := known.get(entry.name)) is None:
                 window = read_window(entry.path, Sampling())
                 facts = Facts(entry, window.info, fingerprint(window.pixels))
-            return replace(facts, repeated_share=repeated_share(entry.path))
+            seconds = min(_REPEAT_SECONDS, _REPEAT_FRAMES / facts.info.fps)
+            return replace(facts, repeated_share=repeated_share(entry.path, seconds))
         except VideoError as error:
             return Skipped(entry.name, str(error))
 

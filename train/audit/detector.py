@@ -33,7 +33,7 @@ def audit_detector(
         )
         findings.append(Finding("caution", "Real against real", text))
     elif gap:
-        text = f"Its score hardly tells real sources apart (AUC {gap.auc:.2f} at most)."
+        text = f"Its score shows no clear gap between real sources (AUC {gap.auc:.2f} at most)."
         findings.append(Finding("good", "Real against real", text))
     if followed := [f"{each.name} ({each.correlation:+.2f})" for each in reliance if each.alarm]:
         text = f"Among real videos its score correlates with {listed(followed, len(followed))}."

@@ -3,7 +3,7 @@
 from cfi.train.evaluation.job import evaluate
 from cfi.train.evaluation.metrics import Estimate, Figures, compare, measure
 from cfi.train.evaluation.results import Evaluation
-from cfi.train.evaluation.scoring import score_videos
+from cfi.train.evaluation.scoring.videos import score_videos
 from cfi.train.evaluation.table import Row, ScoreTable, read_scores, write_scores
 
 __all__ = [

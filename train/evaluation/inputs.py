@@ -10,7 +10,7 @@ from cfi.base.errors import CfiError
 from cfi.base.files import StrPath
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, borrow_reals, find_videos
-from cfi.train.evaluation.scoring import check_labelled
+from cfi.train.evaluation.scoring.videos import check_labelled
 from cfi.train.evaluation.table import ScoreTable, read_scores
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """`cfi evaluate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,35 +13,23 @@ from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, Entry
 from cfi.shards.video import Window, read_windows
 from cfi.train.audit.dataset import assess, examine, idle_workers
-from cfi.train.audit.detector import audit_detector
-from cfi.train.audit.duplicates import Clip
 from cfi.train.audit.facts import Facts, sample
-from cfi.train.audit.results import Audit, Finding, failure_findings
+from cfi.train.audit.results import Audit
 from cfi.train.evaluation import inputs
-from cfi.train.evaluation.analyses import Points, analyse
-from cfi.train.evaluation.degrade import common_delivery, degradations, delivered_windows
+from cfi.train.evaluation.analyses import Points
 from cfi.train.evaluation.inputs import Run, Videos
-from cfi.train.evaluation.metrics import compare, measure
-from cfi.train.evaluation.notes import Notes
+from cfi.train.evaluation.judging.review import Evidence, Shared, review
+from cfi.train.evaluation.metrics import compare
 from cfi.train.evaluation.output import METRICS, Stopwatch, claim_output, list_files, make_room
-from cfi.train.evaluation.results import Delivery, Evaluation, Robustness, RunResult
-from cfi.train.evaluation.robustness import sweep
-from cfi.train.evaluation.scoring import score_videos
+from cfi.train.evaluation.results import Delivery, Evaluation
+from cfi.train.evaluation.scoring.degrade import common_delivery, degradations, delivered_windows
+from cfi.train.evaluation.scoring.notes import Notes
+from cfi.train.evaluation.scoring.robustness import sweep
+from cfi.train.evaluation.scoring.videos import score_videos
 from cfi.train.evaluation.table import ScoreTable, write_scores
-from cfi.train.evaluation.verdict import judge
 
 if TYPE_CHECKING:
     from cfi.train.runs import Scorer, WindowScore
-
-
-@dataclass
-class _Evidence:
-    """All that was gathered on one run. A scores.csv brings only the table."""
-
-    table: ScoreTable
-    notes: Notes = field(default_factory=Notes)
-    training: Sequence[Clip] = ()
-    robustness: Robustness | None = None
 
 
 def evaluate(
@@ -74,7 +62,7 @@ def evaluate(
         scorers = [run for run in opened if not isinstance(run, ScoreTable)]
         scored = iter(_gather(scorers, dataset, delivery, settings, clock) if dataset else ())
         evidence = [
-            _Evidence(run) if isinstance(run, ScoreTable) else next(scored) for run in opened
+            Evidence(run) if isinstance(run, ScoreTable) else next(scored) for run in opened
         ]
         names = inputs.distinct_names([run.name for run in opened])
         for own, name in zip(evidence, names, strict=True):
@@ -84,8 +72,9 @@ def evaluate(
         known = {} if delivery else max((own.notes.facts for own in evidence), key=len)
         audit, examined = _audit(dataset, known, settings) if dataset else (None, [])
         clock.lap("audit")
+        shared = Shared(audit, examined, delivery, dataset.protocol if dataset else None)
         judged = [
-            _judge(own, file, audit, examined, delivery, settings)
+            review(own, shared, settings, scores_file=file)
             for own, file in zip(evidence, inputs.scores_files(names), strict=True)
         ]
         first, *others = tables = [own.table for own in evidence]
@@ -94,7 +83,7 @@ def evaluate(
             runs=[result for result, _ in judged],
             differences=[compare(other, first, resamples=resamples, seed=seed) for other in others],
             audit=audit,
-            benchmark=dataset.protocol if dataset else None,
+            benchmark=shared.benchmark,
             reencoded=delivery,
         )
         clock.lap("figures")
@@ -108,7 +97,7 @@ def _gather(
     delivery: Delivery | None,
     settings: Settings,
     clock: Stopwatch,
-) -> list[_Evidence]:
+) -> list[Evidence]:
     if not scorers:
         return []
     options, notes = settings.evaluate, [Notes() for _ in scorers]
@@ -130,7 +119,7 @@ def _gather(
         for failure in table.failures:
             own.forget(failure.file)
     evidence = [
-        _Evidence(table, own, scorer.training_clips)
+        Evidence(table, own, scorer.training_clips)
         for table, own, scorer in zip(tables, notes, scorers, strict=True)
     ]
     if options.robustness:
@@ -155,52 +144,6 @@ def _audit(
     compared = list(known.values()) or examined
     audit = assess(examined, compared, videos=len(dataset.entries), seed=settings.seed)
     return replace(audit, failures=failures), examined
-
-
-def _judge(
-    evidence: _Evidence,
-    scores_file: str,
-    audit: Audit | None,
-    examined: Sequence[Facts],
-    delivery: Delivery | None,
-    settings: Settings,
-) -> tuple[RunResult, Points | None]:
-    table, failures = evidence.table, list(evidence.table.failures)
-    figures = measure(table, resamples=settings.evaluate.resamples, seed=settings.seed)
-    scores = {row.name: row.score for row in table.rows}
-    own_audit = audit_detector(
-        {name: table.scores[mask] for label, name, mask in table.by_source() if not label},
-        [(facts, scores[facts.entry.name]) for facts in examined if facts.entry.name in scores],
-        fingerprints=evidence.notes.fingerprints,
-        training=evidence.training,
-    )
-    others = [
-        *failure_findings(failures, len(table.rows) + len(failures)),
-        *own_audit.findings,
-        *_dataset_findings(audit, delivery),
-    ]
-    rate, robustness = table.false_alarm_rate, evidence.robustness
-    verdict = judge(figures, false_alarm_rate=rate, robustness=robustness, others=others)
-    observations = list(evidence.notes.observations.values())
-    analyses, points = analyse(observations, seed=settings.seed) or (None, None)
-    result = RunResult(
-        table.name, scores_file, rate, verdict, figures, failures, own_audit, analyses, robustness
-    )
-    return result, points
-
-
-def _dataset_findings(audit: Audit | None, delivery: Delivery | None) -> list[Finding]:
-    if audit is None:
-        return [Finding("caution", "Shortcuts", "Not checked. Give the videos with the scores.")]
-    shortcuts, *others = audit.findings
-    if any(each.alarm for each in audit.shortcuts):
-        then = (
-            "That is before re-encoding, which cannot undo what earlier compression took away."
-            if delivery
-            else "To see how much is left without them, add evaluate.reencode=true."
-        )
-        shortcuts = replace(shortcuts, text=f"{shortcuts.text} {then}")
-    return [shortcuts, *others]
 
 
 def _write(

@@ -62,13 +62,17 @@ class Analyses:
 
 @dataclass(frozen=True)
 class RunResult:
-    """`false_alarm_rate` is the one that the threshold was set for, if any."""
+    """`false_alarm_rate` is the one that the threshold was set for, if any.
+
+    `published` holds the figures by a public benchmark's own rules, if the videos are one.
+    """
 
     name: str
     scores_file: str
     false_alarm_rate: float | None
     verdict: Verdict
     figures: Figures
+    published: dict[str, Figures]
     failures: list[Skipped]
     audit: DetectorAudit
     analyses: Analyses | None

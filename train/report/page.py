@@ -63,7 +63,7 @@ def build_report(
         sections = [
             {"anchor": anchor, "title": title, "plots": list(pictures(drawn))}
             for anchor, title, drawn in (
-                ("plots", "Performance", plots.performance_plots(runs, scores)),
+                ("plots", "Performance", plots.performance_plots(runs, scores, evaluation.audit)),
                 ("robustness", "Robustness", plots.robustness_plots(runs)),
                 ("features", "Inside the detector", plots.analysis_plots(runs, points)),
             )
@@ -80,7 +80,7 @@ def build_report(
     audit = tables.of_audit(evaluation.audit) if evaluation.audit else []
     audit += [own(tables.detector_audit(run), run.name) for run in runs]
     details = [own(grid, run.name) for run in runs for grid in tables.of_run(run)]
-    details += [tables.published(evaluation), tables.differences(evaluation.differences)]
+    details += [*tables.published(evaluation), tables.differences(evaluation.differences)]
 
     environment = Environment(
         loader=PackageLoader("cfi.train.report", ""),

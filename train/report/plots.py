@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from cfi.train.audit.results import Audit
 from cfi.train.evaluation.analyses import Points, velocity_effects
 from cfi.train.evaluation.metrics import weighted
 from cfi.train.evaluation.results import RunResult
@@ -32,10 +33,10 @@ class Plot:
     figure: Figure
 
 
-def performance_plots(runs: Sequence[RunResult], tables: Sequence[ScoreTable]) -> Iterator[Plot]:
-    ranked = [
-        pair for pair in zip(runs, tables, strict=True) if pair[0].figures.auc.value is not None
-    ]
+def performance_plots(
+    runs: Sequence[RunResult], tables: Sequence[ScoreTable], audit: Audit | None
+) -> Iterator[Plot]:
+    ranked = any(run.figures.auc.value is not None for run in runs)
     if ranked:
         yield _generators(runs)
     for run, table in zip(runs, tables, strict=True):
@@ -46,6 +47,8 @@ def performance_plots(runs: Sequence[RunResult], tables: Sequence[ScoreTable]) -
         yield _radar(runs)
     if any(run.figures.calibration_error.value is not None for run in runs):
         yield _calibration(runs, tables)
+    if audit and audit.shortcuts:
+        yield _shortcuts(audit)
 
 
 def robustness_plots(runs: Sequence[RunResult]) -> Iterator[Plot]:
@@ -203,6 +206,21 @@ def _calibration(runs: Sequence[RunResult], tables: Sequence[ScoreTable]) -> Plo
     _name_runs(figure, runs)
     caption = "On the dotted line, a score is a probability. Both classes weigh the same."
     return Plot("calibration", "Calibration", caption, figure)
+
+
+def _shortcuts(audit: Audit) -> Plot:
+    figure, axes = new_plot()
+    rows = list(enumerate(audit.shortcuts))
+    single = [(each.auc, row) for row, shortcut in rows for each in shortcut.generators.values()]
+    pooled = [(shortcut.pooled.auc, row) for row, shortcut in rows]
+    axes.plot(*np.transpose(single), "|", color=FAINT, markersize=9, label="one generator")
+    axes.plot(*np.transpose(pooled), "o", color=REAL, markersize=6, label="all generators")
+    axes.axvline(0.5, **_GUIDE)
+    axes.set(xlabel="AUC against all real videos", xlim=(None, 1.02))
+    _name_rows(axes, [shortcut.name for shortcut in audit.shortcuts])
+    legend(figure)
+    caption = "What the files' properties reach with no detector. Near the dotted line is clean."
+    return Plot("shortcuts", "Shortcuts in these videos", caption, figure)
 
 
 def _robustness(runs: Sequence[RunResult], kind: str) -> Plot:

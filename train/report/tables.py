@@ -1,11 +1,12 @@
 """Results as tables of text, for the page and the terminal alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cfi.base.skips import Skipped
 from cfi.train.audit.results import Audit, Duplicate, Separation
-from cfi.train.evaluation.metrics import Difference, Estimate
+from cfi.train.evaluation.metrics import Difference, Estimate, Figures
+from cfi.train.evaluation.metrics.benchmarks import PUBLISHED_THRESHOLD
 from cfi.train.evaluation.results import Evaluation, RunResult
 
 BLANK = "–"
@@ -60,35 +61,44 @@ def _cell(estimate: Estimate, spec: str, *, interval: bool = True) -> Cell:
     return Cell(number(estimate.value, spec), detail if interval else "")
 
 
-def _figures(title: str, runs: Sequence[RunResult], names: Sequence[str], note: str) -> Grid:
+def _figures(title: str, runs: Mapping[str, Figures], names: Sequence[str], note: str) -> Grid:
     rows = [
-        [Cell(FIGURES[name][0]), *(_cell(getattr(r.figures, name), FIGURES[name][1]) for r in runs)]
+        [
+            Cell(FIGURES[name][0]),
+            *(_cell(getattr(figures, name), FIGURES[name][1]) for figures in runs.values()),
+        ]
         for name in names
     ]
-    return Grid(title, ["", *(run.name for run in runs)], rows, note)
+    return Grid(title, ["", *runs], rows, note)
 
 
 def headline(evaluation: Evaluation) -> Grid:
-    thresholds = ", ".join(f"{run.figures.threshold:.3g}" for run in evaluation.runs)
+    runs = {run.name: run.figures for run in evaluation.runs}
+    thresholds = " / ".join(f"{figures.threshold:.3g}" for figures in runs.values())
     note = f"Ranges are 95% intervals. A score above {thresholds} means generated."
-    return _figures("Main figures", evaluation.runs, _HEADLINE, note)
+    return _figures("Main figures", runs, _HEADLINE, note)
 
 
-def published(evaluation: Evaluation) -> Grid:
-    """The figures that papers give: the benchmark's own first, then those not in `headline`."""
+def published(evaluation: Evaluation) -> list[Grid]:
+    """The figures that papers give beside those of `headline`, then a benchmark's own."""
+    runs = evaluation.runs
     names = [name for name in FIGURES if name not in _HEADLINE]
     note = "Average precision, F1 and pooled accuracy depend on the mix of real and generated."
+    grids = [_figures("Further figures", {run.name: run.figures for run in runs}, names, note)]
     if benchmark := evaluation.benchmark:
-        names = list(dict.fromkeys([*benchmark.metrics, *names]))
-        note = f"{benchmark.name} is reported by the first {len(benchmark.metrics)}. {note}"
-    return _figures("Figures as papers report them", evaluation.runs, names, note)
+        names = list(dict.fromkeys([*benchmark.metrics, "recall", "mean_source_accuracy"]))
+        for title in dict.fromkeys(title for run in runs for title in run.published):
+            own = {run.name: run.published[title] for run in runs if title in run.published}
+            note = f"At the papers' threshold of {PUBLISHED_THRESHOLD}."
+            grids.append(_figures(f"{title}, as published", own, names, note))
+    return grids
 
 
 def _source(name: str, seen: bool | None) -> Cell:
     return Cell(name, "(seen)" if seen else "")
 
 
-def generators(run: RunResult) -> Grid:
+def generators(figures: Figures, title: str = "Generators") -> Grid:
     rows = [
         [
             _source(each.name, each.seen),
@@ -98,12 +108,12 @@ def generators(run: RunResult) -> Grid:
             _cell(each.ap, _AUC, interval=False),
             _cell(each.f1, _AUC, interval=False),
         ]
-        for each in run.figures.generators
+        for each in figures.generators
     ]
     note = "AUC, AP and F1 are against all real videos."
-    if any(each.seen for each in run.figures.generators):
+    if any(each.seen for each in figures.generators):
         note += " (seen): in training, so not counted as unseen."
-    return Grid("Generators", ["Generator", "Videos", "Accuracy", "AUC", "AP", "F1"], rows, note)
+    return Grid(title, ["Generator", "Videos", "Accuracy", "AUC", "AP", "F1"], rows, note)
 
 
 def real_sources(run: RunResult) -> Grid:
@@ -226,7 +236,12 @@ def duplicates(title: str, found: Sequence[Duplicate] | None, most: int = _MOST_
 
 def of_run(run: RunResult, most: int = _MOST_NAMED) -> list[Grid]:
     grids = [
-        generators(run),
+        generators(run.figures),
+        *(
+            generators(figures, f"{title}, at a threshold of {figures.threshold}")
+            for title, figures in run.published.items()
+            if figures.threshold != run.figures.threshold
+        ),
         real_sources(run),
         robustness(run),
         duplicates("Videos that were in training", run.audit.in_training, most),

@@ -1,5 +1,6 @@
 """From a table of scores to figures with intervals."""
 
+from cfi.train.evaluation.metrics.benchmarks import as_published
 from cfi.train.evaluation.metrics.figures import (
     Difference,
     Estimate,
@@ -16,6 +17,7 @@ __all__ = [
     "Figures",
     "GeneratorFigures",
     "RealSourceFigures",
+    "as_published",
     "compare",
     "measure",
 ]

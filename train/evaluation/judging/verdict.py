@@ -98,8 +98,11 @@ def _ranking(figures: Figures) -> Iterator[Finding]:
         yield Finding(
             "caution", "Ranking", f"{text} No clear lead over guessing on {listed(blind)}."
         )
+    elif low < _GOOD_AUC:
+        text += f" Better than guessing, but not clearly above {_GOOD_AUC:.2f}."
+        yield Finding("caution", "Ranking", text)
     else:
-        yield Finding("good" if low >= _GOOD_AUC else "caution", "Ranking", text)
+        yield Finding("good", "Ranking", text)
 
 
 def _false_alarms(figures: Figures, promised: float | None) -> Iterator[Finding]:
@@ -123,7 +126,7 @@ def _misses(figures: Figures) -> Iterator[Finding]:
         return
     text = f"{_percent(1 - recall)} of the generated videos pass as real."
     worst = min(figures.generators, key=lambda generator: generator.accuracy.value or 0)
-    if len(figures.generators) > 1 and recall < 1:
+    if (worst.accuracy.value or 0) < recall:
         text += f" On {worst.name}, {_percent(1 - (worst.accuracy.value or 0))}."
     if _bounds(figures.recall)[1] < 0.5:
         yield Finding("bad", "Misses", text)

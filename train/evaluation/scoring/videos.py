@@ -1,6 +1,5 @@
 """Scoring a dataset. Each video is decoded once for all the detectors that share a sampling."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, islice
@@ -78,8 +77,6 @@ def _score(
     for number, window in enumerate(windows):
         for index, scorer in scorers.items():
             result = scorer.score(window.pixels, details=details and number == 0)
-            if math.isnan(result.logit):
-                raise CfiError(f"{scorer.name} gives no number for {entry.name}. Train it again.")
             logits[index].append(result.logit)
             if watch:
                 watch(index, entry, window, result)

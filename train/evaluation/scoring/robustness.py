@@ -13,10 +13,10 @@ from cfi.base.progress import progress
 from cfi.base.skips import Skips
 from cfi.shards.datasets import Entry
 from cfi.shards.video import Footage, Sampling
-from cfi.train.evaluation.degrade import Degradation, read_delivered
 from cfi.train.evaluation.metrics import measure
 from cfi.train.evaluation.results import CurvePoint, Delivery, Robustness
-from cfi.train.evaluation.scoring import by_sampling, table_of
+from cfi.train.evaluation.scoring.degrade import Degradation, read_delivered
+from cfi.train.evaluation.scoring.videos import by_sampling, table_of
 from cfi.train.evaluation.table import Row
 
 if TYPE_CHECKING:

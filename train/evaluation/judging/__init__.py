@@ -1,0 +1,1 @@
+"""From what was gathered on a run to its result and its verdict."""
