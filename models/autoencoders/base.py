@@ -32,7 +32,8 @@ class ShapeRule:
 
     @classmethod
     def square(cls, frames: Lengths, stride: int) -> Self:
-        return cls(frames, multiples(stride), multiples(stride))
+        """At least 2 × 2 latents: reflection padding and group norms fail on a single one."""
+        return cls(frames, Lengths(2 * stride, stride), Lengths(2 * stride, stride))
 
     def pad(self, clips: Tensor) -> Tensor:
         """Repeat the last frame, row and column of (B, T, C, H, W) clips until they fit."""
@@ -49,17 +50,23 @@ class Autoencoder(nn.Module):
 
     per_frame = False  # whether every frame is reconstructed on its own
     batch_pixels = 2**21  # how much goes through an accelerator at once; 41 frames of 224²
+    _like: Tensor
 
     def __init__(self, network: nn.Module, rule: ShapeRule, dtype: torch.dtype) -> None:
         super().__init__()
         self.network = network
         self.rule = rule
-        self.dtype = dtype
+        # Follows `.to(...)`. A parameter would not tell: some layers are pinned to float32.
+        self.register_buffer("_like", torch.empty(0, dtype=dtype), persistent=False)
         self.requires_grad_(False).eval()
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self._like.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._like.dtype
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

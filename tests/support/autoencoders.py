@@ -16,6 +16,9 @@ from cfi.models.autoencoders.videovaeplus.attention import TextWidths
 from cfi.models.autoencoders.videovaeplus.captions import TEXT_ENCODER
 from cfi.models.autoencoders.videovaeplus.network import VideoVaePlus
 
+# Every registry row, and the supported classes that no row has.
+EVERY_MODEL = [*AUTOENCODERS, "AutoencoderKLFlux2", "AutoencoderVidTok"]
+
 _C4 = (8,) * 4
 _BASE = {"block_out_channels": _C4, "layers_per_block": 1, "norm_num_groups": 2}
 _BLOCKS_2D = {

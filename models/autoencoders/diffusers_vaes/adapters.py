@@ -72,6 +72,10 @@ class HunyuanVideo(VideoAdapter):
         super().__init__(network, rule, dtype)
 
 
+class HunyuanVideo15(VideoAdapter):
+    batch_pixels = 0  # its attention mask has the wrong shape for more than one clip
+
+
 class Ltx(VideoAdapter):
     def decode(self, latents: Tensor) -> Tensor:
         conditioned = self.network.config.timestep_conditioning
@@ -155,6 +159,10 @@ def _cosmos(vae: Any) -> ShapeRule:
     return ShapeRule.square(Lengths(1, 8), vae.config.spatial_compression_ratio)
 
 
+def _vidtok(vae: Any) -> ShapeRule:
+    return ShapeRule.square(multiples(1), 2 ** len(vae.encoder.spatial_ds))
+
+
 def _whole_tiles(vae: Any) -> ShapeRule:
     return ShapeRule(*map(Lengths, vae.kernel, vae.stride))
 
@@ -169,11 +177,9 @@ CLASSES = {
     # 4k + 1 is not enough: an even number of latents decodes to three extra frames at the start.
     "AutoencoderKLCogVideoX": DiffusersClass(VideoAdapter, _causal(8, 8)),
     "AutoencoderKLHunyuanVideo": DiffusersClass(HunyuanVideo, _causal(4, 8)),
-    "AutoencoderKLHunyuanVideo15": DiffusersClass(VideoAdapter, _causal(4, 16)),
+    "AutoencoderKLHunyuanVideo15": DiffusersClass(HunyuanVideo15, _causal(4, 16)),
     "AutoencoderKLLTXVideo": DiffusersClass(Ltx, _causal(8, 32)),
-    "AutoencoderKLLTX2Video": DiffusersClass(
-        Ltx, lambda _: ShapeRule(Lengths(1, 8), Lengths(64, 32), Lengths(64, 32))
-    ),
+    "AutoencoderKLLTX2Video": DiffusersClass(Ltx, _causal(8, 32)),
     "AutoencoderKLMochi": DiffusersClass(VideoAdapter, _causal(6, 8)),
     "AutoencoderKLCosmos": DiffusersClass(VideoAdapter, _cosmos, float32_on=("cpu",)),
     "AutoencoderKLAllegro": DiffusersClass(Allegro, _whole_tiles),
@@ -183,5 +189,5 @@ CLASSES = {
         MiniMaxH3, lambda _: ShapeRule.square(Lengths(22, 17), 16)
     ),
     "Kandinsky6SRVAE": DiffusersClass(Kandinsky6, _causal(4, 16)),
-    "AutoencoderVidTok": DiffusersClass(VidTok, _causal(4, 8)),
+    "AutoencoderVidTok": DiffusersClass(VidTok, _vidtok),
 }

@@ -1,19 +1,16 @@
 """Finding a diffusers autoencoder in a hub repository or a folder, and loading it strictly."""
 
 import json
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from huggingface_hub.utils import disable_progress_bars
 
 from cfi.base.errors import CfiError
 from cfi.models.autoencoders.base import Autoencoder
 from cfi.models.autoencoders.diffusers_vaes.adapters import CLASSES
-from cfi.models.autoencoders.files import files_revision, quiet
+from cfi.models.autoencoders.files import fetch, files_revision, quiet
 from cfi.models.checkpoints import check_keys
-from cfi.models.weights import snapshot
 
 _SUBFOLDERS = ("vae/", "diffusers/", "")
 _STEM = "diffusion_pytorch_model"
@@ -45,6 +42,7 @@ class DiffusersCheckpoint:
         folder, kind = self.files[0].parent, CLASSES[self.class_name]
         if device.type in kind.float32_on:
             dtype = torch.float32
+        default_dtype = torch.get_default_dtype()
         try:
             with quiet(diffusers.utils.logging):
                 network, report = getattr(diffusers, self.class_name).from_pretrained(
@@ -55,11 +53,13 @@ class DiffusersCheckpoint:
                     ignore_mismatched_sizes=True,  # reported below
                     output_loading_info=True,
                 )
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError, TypeError, LookupError, ImportError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise CfiError(
                 f"{folder} does not load as {self.class_name} ({cause}). Fetch it again."
             ) from error
+        finally:
+            torch.set_default_dtype(default_dtype)  # a failed load leaves it changed
         check_keys(
             folder,
             missing=report["missing_keys"],
@@ -73,8 +73,9 @@ def find_checkpoint(
     repo: str, class_name: str | None = None, revision: str | None = None
 ) -> DiffusersCheckpoint:
     """Fetch the autoencoder of `repo`, and nothing else of a pipeline."""
-    with disable_progress_bars():
-        found = snapshot(repo, files=[f"{p}config.json" for p in _SUBFOLDERS], revision=revision)
+    if Path(repo).expanduser().is_file():
+        raise CfiError(f"{repo} is a file. Give the folder that holds it and its config.json.")
+    found = fetch(repo, [f"{prefix}config.json" for prefix in _SUBFOLDERS], revision)
     prefix = next((p for p in _SUBFOLDERS if (found.folder / p / "config.json").is_file()), None)
     if prefix is None:
         raise CfiError(
@@ -86,8 +87,7 @@ def find_checkpoint(
     cached = any(found.folder.glob(f"{prefix}{_STEM}*"))
     for variant, endings in _FORMATS:
         patterns = [f"{prefix}{_STEM}{ending}" for ending in endings]
-        with disable_progress_bars() if cached else nullcontext():
-            folder = snapshot(repo, files=patterns, revision=found.revision).folder
+        folder = fetch(repo, patterns, found.revision, bar=not cached).folder
         if files := sorted(path for pattern in patterns for path in folder.glob(pattern)):
             return DiffusersCheckpoint(class_name, files, variant, found.revision)
     raise CfiError(f"{repo} has no {prefix}{_STEM}.safetensors. Fetch it again, with its weights.")

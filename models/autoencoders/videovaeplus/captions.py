@@ -9,15 +9,23 @@ import torch
 from torch import nn
 
 from cfi.base.errors import CfiError
-from cfi.models.autoencoders.files import quiet
+from cfi.models.autoencoders.files import fetch, quiet
 from cfi.models.autoencoders.videovaeplus.attention import Text
 from cfi.models.checkpoints import check_keys
+from cfi.models.weights import Snapshot
 
 TEXT_ENCODER = "google/flan-t5-large"
-TEXT_ENCODER_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+_WEIGHTS = "model.safetensors"
 _MAX_TOKENS = 100
 _PLAIN = str.maketrans("‘’“”–—", "''\"\"--")
 _NOT_PROSE = re.compile(r"https?://\S+|www\.\S+|<[^<>]*>|@\w+|\.{2,}|[][(){}|/*#&@~]")
+
+
+def find_text_encoder() -> Snapshot:
+    found = fetch(TEXT_ENCODER, ["config.json", "tokenizer.json", "tokenizer_config.json"], None)
+    return fetch(
+        TEXT_ENCODER, [_WEIGHTS], found.revision, bar=not (found.folder / _WEIGHTS).exists()
+    )
 
 
 def clean(caption: str) -> str:

@@ -11,14 +11,10 @@ from cfi.models.autoencoders.base import Autoencoder, ShapeRule, multiples
 from cfi.models.autoencoders.files import WidthOf, files_revision, restore
 from cfi.models.autoencoders.registry import VideoVaePlusSpec
 from cfi.models.autoencoders.videovaeplus.attention import TextWidths
-from cfi.models.autoencoders.videovaeplus.captions import (
-    TEXT_ENCODER,
-    TEXT_ENCODER_FILES,
-    CaptionEncoder,
-)
+from cfi.models.autoencoders.videovaeplus.captions import CaptionEncoder, find_text_encoder
 from cfi.models.autoencoders.videovaeplus.network import VideoVaePlus
 from cfi.models.checkpoints import read_state_dict
-from cfi.models.weights import local_weights, snapshot
+from cfi.models.weights import local_weights
 
 
 class VideoVaePlusAutoencoder(Autoencoder):
@@ -45,7 +41,7 @@ class VideoVaePlusCheckpoint:
                 "CFI_WEIGHTS to the folder that holds it."
             )
         self.spec, self.file = spec, file
-        self.text = snapshot(TEXT_ENCODER, files=TEXT_ENCODER_FILES) if spec.captions else None
+        self.text = find_text_encoder() if spec.captions else None
 
     def provenance(self) -> dict[str, str | None]:
         record: dict[str, str | None] = {
