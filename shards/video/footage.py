@@ -11,7 +11,7 @@ from torch import Tensor
 
 from cfi.base.errors import CfiError, VideoError
 from cfi.base.files import StrPath
-from cfi.shards.video.encoding import Codec, encode
+from cfi.shards.video.encoding import MIN_H265_SIDE, Codec, encode
 from cfi.shards.video.pictures import Picture, Renderer, check_size
 from cfi.shards.video.reading import as_clip, gather
 from cfi.shards.video.sampling import (
@@ -30,7 +30,6 @@ from cfi.shards.video.sources import open_source
 
 MAX_FPS = 1000
 _WHOLE_VIDEO_RUN = 16
-_MIN_CODED_SIDE = 64  # x265 refuses frames smaller than one of its blocks
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ def _to_hold(
 def reencode(footage: Footage, *, codec: Codec, crf: float) -> Footage:
     """The footage after compression as 8-bit 4:2:0, at the encoder's default preset."""
     renderer, info, file = Renderer(), footage.info, io.BytesIO()
-    margins = [(0, max(side % 2, _MIN_CODED_SIDE - side)) for side in (info.height, info.width)]
+    margins = [(0, max(side % 2, MIN_H265_SIDE - side)) for side in (info.height, info.width)]
     padded = (
         np.pad(renderer.cover(frame, info.width, info.height), [*margins, (0, 0)], "edge")
         for frame in footage.frames

@@ -58,7 +58,7 @@ def read_windows(
 ) -> Iterator[Window]:
     """The windows of `window_starts`, in one pass and one at a time."""
     with open_source(path, threads=threads) as source:
-        starts = window_starts(source.info.duration, sampling.seconds, limit)
+        starts = window_starts(source.duration, sampling.seconds, limit)
         yield from _windows(source, sampling, starts)
 
 
@@ -83,11 +83,11 @@ def as_clip(frames: Sequence[Pixels]) -> Tensor:
 
 
 def _windows(source: Source, sampling: Sampling, starts: Sequence[float]) -> Iterator[Window]:
-    info, renderer = source.info, Renderer()
-    spans = [window_span(info.duration, sampling.seconds, start) for start in starts]
+    renderer = Renderer()
+    spans = [window_span(source.duration, sampling.seconds, start) for start in starts]
     times = source.times(spans[0][0], spans[-1][1])
     shown = ((shown_between(times, *span), span) for span in spans)
     plans = [tuple(part[choose(part, sampling, *span)].tolist()) for part, span in shown]
-    fitted = gather(source, plans, lambda picture: renderer.fit(picture, sampling, info))
+    fitted = gather(source, plans, lambda picture: renderer.fit(picture, sampling, source.info))
     for span, plan, frames in zip(spans, plans, fitted, strict=True):
-        yield Window(as_clip(frames), plan, *span, info)
+        yield Window(as_clip(frames), plan, *span, source.info)

@@ -18,12 +18,12 @@ _COARSE_SHARE = 1 / 6
 def repeated_share(path: StrPath, seconds: float | None = 2.0) -> float:
     """The share of the frames of the first `seconds` that repeat the one before.
 
-    A frozen clip gives 1, and so does a single frame.
+    A single frame gives 1. So does a frozen clip, less any keyframes that flicker.
     """
     check_seconds(seconds)
     scaler = VideoReformatter()
     with open_source(path, rough=True) as source:
-        span = window_span(source.info.duration, seconds, 0)
+        span = window_span(source.duration, seconds, 0)
         cells = [
             scaler.reformat(picture.frame, _CELLS, _CELLS, "gray", interpolation="AREA", threads=1)
             .to_ndarray()

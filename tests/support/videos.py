@@ -6,9 +6,11 @@ import av
 import numpy as np
 import torch
 
+# x264's mbtree and x265's cutree and large blocks make small files differ from run to run.
+X265 = "log-level=none:pools=none:frame-threads=1:ctu=32:cutree=0"
 ENCODER_OPTIONS = {
-    "libx264": {"crf": "16", "x264-params": "keyint=12:bframes=3:b-adapt=0:scenecut=0"},
-    "libx265": {"x265-params": "log-level=none:pools=none:keyint=12:b-adapt=0:scenecut=0:crf=16"},
+    "libx264": {"crf": "16", "x264-params": "keyint=12:bframes=3:b-adapt=0:scenecut=0:mbtree=0"},
+    "libx265": {"x265-params": f"{X265}:keyint=12:b-adapt=0:scenecut=0:crf=16"},
     "libvpx-vp9": {"g": "12", "deadline": "realtime", "crf": "10"},
     "mpeg2video": {"g": "12", "bf": "2", "qmax": "3"},
     "mpeg4": {"g": "12", "bf": "2", "qmax": "3"},

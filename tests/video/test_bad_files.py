@@ -93,6 +93,13 @@ def test_files_that_hold_no_video(tmp_path, name, data, reason):
         probe(tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
+def test_bytes_after_the_end_are_no_damage(tmp_path, name):
+    path = make_video(tmp_path / name, numbered(24))
+    path.write_bytes(path.read_bytes() + bytes(1000))
+    assert numbers(read_clip(path, size=40)) == list(range(0, 24, 3))
+
+
 def test_a_pipe_is_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "a.mp4")
     with pytest.raises(VideoError, match="pipe"):

@@ -3,6 +3,7 @@
 import csv
 import re
 import struct
+from fractions import Fraction
 
 import av
 import pytest
@@ -135,6 +136,16 @@ def test_cover_art_is_not_the_video(tmp_path, video):
     else:
         with pytest.raises(VideoError, match="no video stream"):
             probe(path)
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".flv", ".ts"])
+def test_a_pause_among_audio_packets_is_no_damage(tmp_path, suffix):
+    with av.open(path := tmp_path / f"a{suffix}", "w") as output:
+        audio = output.add_stream("aac", 44100, layout="mono")
+        stream = add_video(output, numbered(5), time_base=Fraction(1, 1000))
+        mux_silence(output, audio, 3)
+        mux_video(output, stream, numbered(5), times=[0, 0.25, 0.5, 1.75, 2])
+    assert shown(path) == [0, 1, 2, 2, 2, 2, 2, 3]
 
 
 def test_metadata_in_another_encoding(tmp_path):

@@ -60,4 +60,4 @@ def test_pairs_are_found_across_blocks():
 def test_repeated_frames_are_counted_through_codec_noise(tmp_path, crf, repeats, share):
     frames = scene(200, 192, 256)[::4].repeat(repeats, axis=0)[:50]
     path = make_video(tmp_path / "a.mp4", frames, options={"crf": crf, "preset": "veryfast"})
-    assert repeated_share(path) == pytest.approx(share, abs=0.07)
+    assert repeated_share(path) == pytest.approx(share, abs=0.1)

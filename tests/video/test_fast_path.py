@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from cfi.shards.video import Sampling, count_frames, probe, read_clip, read_window, read_windows
 from cfi.shards.video.pictures import SCALING
 from cfi.shards.video.sources.decoder import Decoder
-from support.videos import as_clip, make_video, numbered, numbers, remux, scene
+from support.videos import X265, as_clip, make_video, numbered, numbers, remux, scene
 
-OPEN_GOP = {"x264-params": "keyint=14:bframes=3:b-adapt=0:scenecut=0:open-gop=1"}
-LAYERS = {"x265-params": "log-level=none:pools=none:keyint=14:temporal-layers=3"}
+OPEN_GOP = {"x264-params": "keyint=14:bframes=3:b-adapt=0:scenecut=0:open-gop=1:mbtree=0"}
+LAYERS = {"x265-params": f"{X265}:keyint=14:temporal-layers=3"}
 SOUGHT = {
     "h264.mp4": {},
     "h264.mkv": {},
@@ -39,7 +39,7 @@ DECODED = {
     "h264.avi": {},
     "b-frames.avi": {"codec": "mpeg4"},
     "mpeg2.mpg": {"codec": "mpeg2video"},
-    "refresh.mp4": {"options": {"x264-params": "keyint=12:intra-refresh=1"}},
+    "refresh.mp4": {"options": {"x264-params": "keyint=12:intra-refresh=1:mbtree=0"}},
 }
 
 

@@ -1,5 +1,6 @@
 """Writing video, and degrading footage in memory."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -33,21 +34,33 @@ def error(a, b):
 
 
 @pytest.mark.parametrize("codec", CODECS)
-@pytest.mark.parametrize(("name", "height"), [("a.mp4", 64), ("a.MKV", 33)])
-def test_written_video_keeps_its_colours_size_and_bytes(tmp_path, codec, name, height):
-    frames, path = as_clip(plain((200, 30, 60), 4, height)), tmp_path / name
+@pytest.mark.parametrize(("name", "height"), [("a.mp4", 128), ("a.MKV", 129)])
+def test_written_video_keeps_its_colours_and_size(tmp_path, codec, name, height):
+    frames, path = as_clip(plain((200, 30, 60), 4, height, 160)), tmp_path / name
     write_video(path, frames, fps=12.5, codec=codec)
-    data, info = path.read_bytes(), probe(path)
-    assert (info.width, info.height, info.fps, info.duration) == (96, height, 12.5, 0.32)
+    info = probe(path)
+    assert (info.width, info.height, info.fps, info.duration) == (160, height, 12.5, 0.32)
     assert error(read_clip(path, frames=4, size=8), frames[:, :, :8, :8]) < 1
-    write_video(path, frames, fps=12.5, codec=codec)
-    assert path.read_bytes() == data
+
+
+@pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.parametrize("height", [64, 128])
+def test_the_same_frames_give_the_same_bytes(tmp_path, codec, height):
+    noise = np.random.default_rng(0).integers(0, 40, (24, height, 136, 3), np.uint8)
+    files = set()
+    for _ in range(3):
+        write_video(
+            tmp_path / "a.mp4", as_clip(scene(24, height, 136) // 2 + noise), fps=24, codec=codec
+        )
+        files.add((tmp_path / "a.mp4").read_bytes())
+    assert len(files) == 1
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"codec": "av1"}, "Unknown codec"),
+        ({"codec": "h265", "frames": as_clip(scene(2, 32))}, "64 pixels or more"),
         ({"crf": 99}, "crf is 99"),
         ({"fps": 0}, "fps is 0"),
         ({"frames": torch.zeros(2, 3, 8, 8)}, "Give uint8"),

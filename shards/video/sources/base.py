@@ -13,7 +13,10 @@ MAX_HOURS = 48
 
 
 class Source(Protocol):
-    info: VideoInfo
+    duration: float
+
+    @property
+    def info(self) -> VideoInfo: ...
 
     def times(self, start: float, end: float) -> Times:
         """The rising times of a run of frames that covers `start` to `end`."""

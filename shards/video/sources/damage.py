@@ -35,7 +35,7 @@ def check_complete(path: Path, stream: av.VideoStream) -> None:
             declared = 0 if length == 2**32 - 1 else length
         case "matroska":
             declared = _segment_end(head)
-        case "mpegts" if b"G" not in (tail[-188:-187], tail[:1]):
+        case "mpegts" if b"G" not in (tail[-188:-187], tail[:1]) and any(tail):
             raise VideoError(CUT_OFF)  # its packets start with G and have 188 or 204 bytes
         case "gif" if b"\0;" not in tail and not tail.endswith(b"\0"):
             raise VideoError(CUT_OFF)  # a frame ends with a zero, and the file with a semicolon

@@ -28,10 +28,10 @@ class Images:
             self._animated = animated and not path.is_dir()
             lengths = _frame_seconds(image) if self._animated else [1 / FPS] * len(self._files)
         edges = np.cumsum([0, *lengths])
-        self._times, duration = edges[:-1], round(float(edges[-1]), 9)
-        check_duration(duration)
-        fps = frame_rate(self._times, duration)
-        self.info = VideoInfo(first.width, first.height, fps, duration, codec, None)
+        self._times, self.duration = edges[:-1], round(float(edges[-1]), 9)
+        check_duration(self.duration)
+        fps = frame_rate(self._times, self.duration)
+        self.info = VideoInfo(first.width, first.height, fps, self.duration, codec, None)
 
     def times(self, start: float, end: float) -> Times:
         return self._times

@@ -27,16 +27,20 @@ class Movie:
     def __init__(self, path: Path, threads: int, rough: bool) -> None:
         self._decoder = Decoder(path, threads, rough)
         self._partial = False
+        self._info: VideoInfo | None = None
         try:
             check_complete(path, self._decoder.stream)
-            duration, fps, size = self._scan_ends() or self._scan_all()
-            check_duration(duration)
-            first = next(self.pictures([0.0]))
+            self.duration, self._fps, self._bytes = self._scan_ends() or self._scan_all()
+            check_duration(self.duration)
         except BaseException:
             self.close()
             raise
-        codec, bit_rate = self._decoder.stream.codec.canonical_name, round(8 * size / duration)
-        self.info = VideoInfo(first.width, first.height, fps, duration, codec, bit_rate)
+        self._beginning = self._timeline
+
+    @property
+    def info(self) -> VideoInfo:
+        """Only a decoded frame tells the displayed size. A read from 0 gets it at no cost."""
+        return self._info or self._describe(next(self._pictures([0.0], self._beginning)))
 
     def times(self, start: float, end: float) -> Times:
         if self._partial:
@@ -48,26 +52,41 @@ class Movie:
         return self._timeline.times
 
     def pictures(self, times: Sequence[float]) -> Iterator[Picture]:
-        done = 0
-        if self._timeline.keys:
-            with suppress(LostError, av.FFmpegError):
-                for frame in self._decoder.frames_at(times, self._timeline):
-                    yield self._decoder.picture(frame)
-                    done += 1
-                return
-            # The timestamps mislead, or the file is damaged. Decoding all of it tells which.
-            self._timeline, self._partial = self._decoded_timeline(), False
-        frames, at = self._decoder.all_frames(), -1
-        for index in on_display(self._timeline.times, np.array(times[done:])):
-            if index > at:
-                frame, at = next(islice(frames, index - at - 1, None)), index
-            yield self._decoder.picture(frame)
+        if times[0] > 0:
+            self._info = self.info
+        for picture in self._pictures(times, self._timeline):
+            self._describe(picture)
+            yield picture
 
     def count(self) -> int:
         return sum(1 for _ in self._decoder.all_frames())
 
     def close(self) -> None:
         self._decoder.container.close()
+
+    def _describe(self, first: Picture) -> VideoInfo:
+        if not self._info:
+            codec = self._decoder.stream.codec.canonical_name
+            rate = round(8 * self._bytes / self.duration)
+            self._info = VideoInfo(first.width, first.height, self._fps, self.duration, codec, rate)
+        return self._info
+
+    def _pictures(self, times: Sequence[float], timeline: Timeline) -> Iterator[Picture]:
+        done = 0
+        if timeline.keys:
+            with suppress(LostError, av.FFmpegError):
+                for frame in self._decoder.frames_at(times, timeline):
+                    yield self._decoder.picture(frame)
+                    done += 1
+                return
+            # The timestamps mislead, or the file is damaged. Decoding all of it tells which.
+            timeline = self._timeline = self._decoded_timeline()
+            self._partial = False
+        frames, at = self._decoder.all_frames(), -1
+        for index in on_display(timeline.times, np.array(times[done:])):
+            if index > at:
+                frame, at = next(islice(frames, index - at - 1, None)), index
+            yield self._decoder.picture(frame)
 
     def _scan_all(self) -> tuple[float, float, int]:
         """Duration, frame rate and bytes of video, from every packet."""
