@@ -131,3 +131,18 @@ def test_the_most_confident_mistakes_come_first():
     assert [row.score for row in alarms] == sorted(table.scores[~table.generated])[:-4:-1]
     assert [row.score for row in misses] == sorted(table.scores[table.generated])[:3]
     assert not any(worst_mistakes(random_table(0, gap=30), 3).values())
+
+
+@pytest.mark.parametrize(
+    ("sources", "each", "words"),
+    [
+        (["real/camera"], 11, "Only false alarms can be measured"),
+        (["fake/alpha"], 1, "Only recall can be measured"),
+        (["real/same", "fake/same"], 1, "cannot be told from guessing"),
+    ],
+)
+def test_the_barest_sets_still_get_a_page(tmp_path, sources, each, words):
+    videos = write_benchmark(tmp_path / "videos", each=each, sources=sources)
+    evaluation = evaluate(GrainScorer(), videos, out=tmp_path / "out", settings=quick_settings())
+    assert words in (tmp_path / "out/report.html").read_text()
+    assert "nan" not in shown(show_evaluation, evaluation).lower()

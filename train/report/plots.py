@@ -18,7 +18,7 @@ from cfi.train.report.tables import number
 
 _ROW_INCHES = 0.22
 _MOST_DOTS = 150
-_CLASSES = (
+_CLASSES: tuple[dict, ...] = (
     {"label": "real", "marker": "o", "color": REAL},
     {"label": "generated", "marker": "^", "color": GENERATED, "markerfacecolor": "none"},
 )
@@ -105,7 +105,7 @@ def _generators(runs: Sequence[RunResult]) -> Plot:
         found = np.array([(e.auc.value, e.auc.low, e.auc.high) for e in known], float).reshape(
             -1, 3
         )
-        look = series(index) | {"linestyle": "none"}
+        look = series(index, linestyle="none")
         axes.hlines(rows, found[:, 1], found[:, 2], color=look["color"], linewidth=1.2)
         axes.plot(found[:, 0], rows, label=label(run.name), clip_on=False, **look)
     axes.axvline(0.5, **_GUIDE)
@@ -144,7 +144,7 @@ def _roc(runs: Sequence[RunResult], tables: Sequence[ScoreTable]) -> Plot:
     for index, (run, table) in enumerate(zip(runs, tables, strict=True)):
         if run.figures.auc.value is not None:
             alarms, recall, _ = roc_curve(table.generated, table.scores)
-            axes.plot(alarms, recall, label=label(run.name), **series(index) | {"marker": None})
+            axes.plot(alarms, recall, label=label(run.name), **series(index, marker=None))
             chosen = np.array([run.figures.false_alarm_rate.value, run.figures.recall.value])
             axes.plot(*chosen, markersize=7, **series(index))
     axes.plot([0, 1], [0, 1], **_GUIDE)
@@ -275,7 +275,7 @@ def _histograms(axes: Axes, samples: dict[str, np.ndarray], looks: Sequence[dict
 
 _TWO_HISTOGRAMS = (
     {"color": REAL, "linewidth": 1.6},
-    {"color": GENERATED, "fill": True, "alpha": 0.55, "zorder": 0},
+    {"color": GENERATED, "fill": True, "alpha": 0.35, "zorder": 0},
 )
 
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours. Colour never works alone: a dash or a marker always says the same.
-REAL, GENERATED, FAINT = "#0072B2", "#E69F00", "#8a8f98"
+REAL, GENERATED, FAINT = "#0072B2", "#D55E00", "#8a8f98"
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "os^DvPX"
@@ -47,12 +47,13 @@ def new_plot(height: float = 3.2, **axes: Any) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot(**axes)
 
 
-def series(index: int) -> dict[str, Any]:
+def series(index: int, **changes: Any) -> dict[str, Any]:
     """The look of the `index`-th of several lines."""
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "linestyle": _DASHES[index % len(_DASHES)],
         "marker": _MARKERS[index % len(_MARKERS)],
+        **changes,
     }
 
 

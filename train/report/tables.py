@@ -74,7 +74,8 @@ def _figures(title: str, runs: Mapping[str, Figures], names: Sequence[str], note
 
 def headline(evaluation: Evaluation) -> Grid:
     runs = {run.name: run.figures for run in evaluation.runs}
-    thresholds = " / ".join(f"{figures.threshold:.3g}" for figures in runs.values())
+    shown = [f"{figures.threshold:.3g}" for figures in runs.values()]
+    thresholds = shown[0] if len(set(shown)) == 1 else " / ".join(shown)
     note = f"Ranges are 95% intervals. A score above {thresholds} means generated."
     return _figures("Main figures", runs, _HEADLINE, note)
 

@@ -57,7 +57,7 @@ def _draw_scores(axes: "Axes", prediction: "Prediction") -> None:
     starts, ends, scores = np.array([(span.start, span.end, span.score) for span in spans]).T
     axes.hlines(scores, starts, ends, color=REAL, linewidth=2.5, label="score of a window")
     if flagged := [(s.start, s.end - s.start) for s in spans if s.score > prediction.threshold]:
-        shade: dict = {"facecolor": GENERATED, "alpha": 0.3, "zorder": 0}
+        shade: dict = {"facecolor": GENERATED, "alpha": 0.2, "zorder": 0}
         axes.broken_barh(flagged, (0, 1), label="looks generated", **shade)
     axes.axhline(
         prediction.threshold, color="black", linestyle="--", linewidth=1, label="threshold"

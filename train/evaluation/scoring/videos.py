@@ -36,7 +36,8 @@ def score_videos(
     check_labelled(dataset)
     if workers is None:
         workers = default_workers(scorers[0].device.type)
-    entries, teams, tables = dataset.entries, by_sampling(scorers), {}
+    entries, teams = dataset.entries, by_sampling(scorers)
+    tables: dict[int, ScoreTable] = {}
     with progress("Scoring", len(entries) * len(teams)) as advance:
         for (sampling, limit), team in teams.items():
             rows: dict[int, list[Row]] = {index: [] for index in team}
