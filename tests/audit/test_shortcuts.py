@@ -119,6 +119,9 @@ def test_a_detector_that_responds_to_source_or_file_is_caught(lean, topics):
         for source in ("camera", "phone")
     }
     audit = audit_detector(reals, scored, fingerprints={}, training=())
-    assert [finding.topic for finding in audit.findings if finding.level != "good"] == topics
+    assert [finding.topic for finding in audit.findings if finding.level != "good"] == [
+        *topics,
+        "Leaks",
+    ]
     if topics == ["Real against real"]:
         assert (audit.real_sources.higher, audit.real_sources.lower) == ("phone", "camera")

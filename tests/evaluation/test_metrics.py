@@ -121,8 +121,11 @@ def test_one_class_alone_gives_its_own_rate_and_reasons():
 
 
 def test_transfer_is_blank_unless_a_generator_is_known_to_be_new():
-    assert "not known" in measure(random_table(0)).transfer_auc.reason
-    assert "was seen" in measure(random_table(0, generators={"alpha", "Beta"})).transfer_auc.reason
+    for known in (None, {"alpha", "Beta"}, {"generated"}):
+        assert "known to be new" in measure(random_table(0, generators=known)).transfer_auc.reason
+    unnamed = random_table(0, {(0, "real"): 5, (1, "generated"): 5}, generators={"alpha"})
+    assert measure(unnamed).generators[0].seen is None
+    assert measure(replace(unnamed, generators=set())).generators[0].seen is False
     none_seen = measure(random_table(0, generators=set()))
     assert none_seen.transfer_auc == none_seen.mean_auc
 

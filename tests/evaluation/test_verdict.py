@@ -27,7 +27,7 @@ def test_a_strong_detector_on_new_generators_holds_up():
         ({"threshold": 0.05}, "bad", "False alarms", "set for 5%"),
         ({"threshold": 0.97}, "bad", "Misses", "pass as real"),
         ({"generators": {"alpha", "beta"}}, "caution", "Transfer", "was in training"),
-        ({"generators": None}, "caution", "Transfer", "unknown"),
+        ({"generators": None}, "caution", "Transfer", "not known"),
         ({"sizes": {(1, "alpha"): 50}}, "caution", "No real videos", "--reals"),
         ({"sizes": {(0, "real"): 9, (1, "alpha"): 9}}, "caution", "Few videos", "9 real"),
     ],

@@ -42,6 +42,8 @@ def audit_detector(
     if training:
         leaks = find_leaks(fingerprints, training)
         findings.append(leak_finding(leaks, compared=len(fingerprints)))
+    else:
+        findings.append(Finding("caution", "Leaks", "Not checked: its training clips are unknown."))
     return DetectorAudit(findings, leaks, gap, reliance)
 
 

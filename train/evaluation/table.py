@@ -81,6 +81,15 @@ class ScoreTable:
             mask[members] = True
             yield label, name, mask
 
+    def seen(self, label: int, source: str) -> bool | None:
+        """Whether a source was in training. None if that is unknown, as it is for unnamed ones."""
+        known = self.generators if label else self.real_sources
+        if known is None or (known and source == DEFAULT_SOURCES[label]):
+            return None
+        if is_among(source, known):
+            return True
+        return None if DEFAULT_SOURCES[label] in known else False
+
 
 def is_among(name: str, known: Collection[str]) -> bool:
     """Whether a source is a known one, however a dataset spells it: open-sora is T2V/Open-Sora."""

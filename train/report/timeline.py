@@ -85,7 +85,8 @@ def _draw_gate(part: "SubFigure", window: "Window", gate: "Tensor") -> None:
         frame = step * len(frames) // (len(maps) + 1)  # a video backbone joins frames in pairs
         above.imshow(frames[frame], extent=extent)
         above.set_title(f"{window.times[frame]:.2f} s", fontsize=8)
-        below.imshow(frames[frame].mean(axis=2), cmap="gray", vmin=0, vmax=255, extent=extent)
+        # Faint, or a dark part of the frame would read as a low weight.
+        below.imshow(frames[frame].mean(axis=2), cmap="gray", vmin=-128, vmax=383, extent=extent)
         # The scale starts at 0 and spans at least twice the even share, so an even gate looks even.
         top = max(2.0, float(maps.max()))
         heat = below.imshow(maps[step], cmap="magma", vmin=0, vmax=top, alpha=0.7, extent=extent)

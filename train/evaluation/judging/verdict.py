@@ -79,8 +79,8 @@ def _coverage(figures: Figures) -> Iterator[Finding]:
     if seen == {True}:
         text = "Every generator here was in training, so nothing shows how it does on a new one."
         yield Finding("caution", "Transfer", text)
-    elif seen == {None}:
-        text = "Its training data is unknown, so seen generators and leaks cannot be ruled out."
+    elif seen and False not in seen:
+        text = "It is not known whether these generators were in its training."
         yield Finding("caution", "Transfer", text)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cfi.train.evaluation.metrics import weighted
 from cfi.train.evaluation.metrics.bootstrap import draw_weights, percentile_interval, share_interval
 from cfi.train.evaluation.metrics.weighted import Floats, Sample
-from cfi.train.evaluation.table import ScoreTable, is_among
+from cfi.train.evaluation.table import ScoreTable
 
 _FIXED_RATES = {"recall_at_1_percent": 0.01, "recall_at_0_1_percent": 0.001}
 _COMPARED = ("mean_auc", "transfer_auc", "auc", "balanced_accuracy")
@@ -105,8 +105,7 @@ def measure(table: ScoreTable, *, resamples: int = 0, seed: int = 0) -> Figures:
     generators, real_sources = [], []
     for label, name, mask in table.by_source():
         size, groups = int(mask.sum()), count_groups(mask)
-        trained_on = table.generators if label else table.real_sources
-        seen = None if trained_on is None else is_among(name, trained_on)
+        seen = table.seen(label, name)
         accuracy = estimate(("accuracy", label, name), groups)
         if label:
             both = min(groups, real_groups)
@@ -161,10 +160,8 @@ def _blanks(table: ScoreTable) -> dict[str, str]:
         for name, rate in _FIXED_RATES.items()
         if reals < round(1 / rate)
     }
-    if table.generators is None:
-        blank["transfer_auc"] = "the training generators are not known"
-    elif not _unseen(table):
-        blank["transfer_auc"] = "every generator was seen in training"
+    if not _unseen(table):
+        blank["transfer_auc"] = "no generator is known to be new"
     if table.scores.min() < 0 or table.scores.max() > 1:
         blank["calibration_error"] = "the scores are not probabilities"
     if not reals or not generated:
@@ -176,7 +173,7 @@ def _blanks(table: ScoreTable) -> dict[str, str]:
 
 def _unseen(table: ScoreTable) -> set[str]:
     names = {name for label, name, _ in table.by_source() if label}
-    return {name for name in names if not is_among(name, table.generators or ())}
+    return {name for name in names if table.seen(1, name) is False}
 
 
 def _draws(table: ScoreTable, resamples: int, seed: int) -> dict[Key, Floats]:
