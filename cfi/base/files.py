@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -15,6 +15,11 @@ from cfi.base.errors import CfiError
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+_ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+def as_paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
+    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 @contextmanager
@@ -38,7 +43,7 @@ def write_text(path: Path, text: str) -> None:
 
 def plain(value: Any) -> Any:
     """`value`, with its dataclasses and paths as the dicts, lists and strings of JSON."""
-    return TypeAdapter(Any).dump_python(value, mode="json")
+    return _ANYTHING.dump_python(value, mode="json")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -63,6 +68,15 @@ def read_json(path: Path, kind: type[T], *, newest_version: int | None = None) -
         raise CfiError(
             f"{path} is damaged or was not written by cfi ({cause}). Restore it or make it again."
         ) from error
+
+
+def portable(name: str) -> str:
+    """A folder as an absolute path that hides the home directory. Other names stay as they are."""
+    path = Path(name).expanduser()
+    if not path.is_dir():
+        return name
+    path, home = path.resolve(), Path.home().resolve()
+    return ("~" / path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
 
 
 def sha256(path: Path) -> str:

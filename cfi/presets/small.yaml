@@ -1,0 +1,12 @@
+# For a laptop CPU: DINOv2-small with LoRA, and Stable Diffusion's VAE.
+backbone: dinov2-small
+vae:
+  pool: [sd-vae-ft-mse]
+shards:
+  videos_per_shard: 32
+  reconstructions: true
+train:
+  frozen_epochs: 10
+  epochs: 3
+  reals: 8
+  chunk: 1
