@@ -1,0 +1,71 @@
+"""Adding counterfactual views to samples."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+
+from cfi.base.files import portable
+from cfi.base.pixels import to_uint8
+from cfi.base.seeds import seed_for
+from cfi.intervention import Intervention, Recipe
+from cfi.models.autoencoders import AUTOENCODERS
+from cfi.shards.store import ORIGINAL, Sample
+
+
+def stored_name(vae: str) -> str:
+    return vae if vae in AUTOENCODERS else portable(vae)
+
+
+def add_counterfactuals(
+    samples: Sequence[Sample],
+    intervention: Intervention,
+    device: torch.device,
+    video_done: Callable[[], None],
+) -> dict[str, str]:
+    """Work VAE by VAE, so that each is loaded once. Returns the files that failed, and why."""
+    settings = intervention.settings
+    work: dict[str, list[tuple[Sample, int, Recipe]]] = defaultdict(list)
+    left: Counter[str] = Counter()
+    for sample in samples:
+        for index in range(0 if sample.record.label else settings.shards.counterfactuals):
+            recipe = intervention.draw(seed_for(settings.seed, sample.record.key, index))
+            work[recipe.vae].append((sample, index, recipe))
+            left[sample.record.file] += 1
+    for _ in {sample.record.file for sample in samples} - left.keys():
+        video_done()
+
+    failed = {}
+    step = 1 if device.type == "cpu" else settings.vae.batch_size  # a CPU gains nothing by batches
+    for vae, jobs in sorted(work.items()):
+        for batch in (jobs[i : i + step] for i in range(0, len(jobs), step)):
+            made = intervention.make(
+                torch.stack([sample.pixels() for sample, _, _ in batch]).to(device),
+                [recipe for _, _, recipe in batch],
+                [sample.record.caption for sample, _, _ in batch],
+            )
+            for (sample, index, recipe), fused, bare in zip(batch, *made, strict=True):
+                file = sample.record.file
+                if not fused.isfinite().all():
+                    failed[file] = f"{stored_name(vae)} returned NaN; try precision=float32"
+                view = replace(
+                    sample.record.views[ORIGINAL],
+                    role="reconstruction",
+                    made_from=ORIGINAL,
+                    vae=stored_name(vae),
+                    seed=recipe.seed,
+                )
+                if settings.shards.reconstructions:
+                    sample.add(f"rec{index}", view, to_uint8(bare).cpu())
+                view = replace(
+                    view,
+                    role="counterfactual",
+                    high_fraction=recipe.high_fraction,
+                    blend=recipe.blend,
+                )
+                sample.add(f"cf{index}", view, to_uint8(fused).cpu())
+                left[file] -= 1
+                if not left[file]:
+                    video_done()
+    return failed

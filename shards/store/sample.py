@@ -1,0 +1,84 @@
+"""One window of one video: a record, and named views of it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from torch import Tensor
+
+from cfi.base.errors import CfiError
+from cfi.shards.store.strips import decode_strip, encode_strip
+
+Role = Literal["real", "generated", "counterfactual", "reconstruction"]
+ORIGINAL = "original"  # the view that shows the window as it was decoded
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    role: Role
+    shape: tuple[int, int, int, int]
+    crop: str
+    made_from: str | None = None  # another view's name
+    vae: str | None = None
+    high_fraction: float | None = None
+    blend: float | None = None
+    codec_steps: tuple[str, ...] = ()
+    seed: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    video: str  # identifies the source file by its name, label, source and content
+    window: int
+    file: str
+    label: Literal[0, 1]
+    source: str
+    group: str
+    caption: str
+    width: int
+    height: int
+    fps: float
+    duration: float
+    codec: str
+    bit_rate: int | None
+    times: tuple[float, ...]
+    fingerprint: str
+    views: dict[str, View]
+
+    @property
+    def key(self) -> str:
+        """Free of dots, at which WebDataset would cut it."""
+        return f"{self.video}-{self.window:04d}"
+
+
+_RECORD = TypeAdapter(Record)
+
+
+@dataclass(frozen=True)
+class Sample:
+    record: Record
+    strips: dict[str, bytes]  # by view; decoded only on demand
+
+    def add(self, name: str, view: View, pixels: Tensor) -> None:
+        """The one route by which pixels reach a shard, whatever their role."""
+        self.record.views[name] = view
+        self.strips[name] = encode_strip(pixels)
+
+    def pixels(self, name: str = ORIGINAL) -> Tensor:
+        try:
+            return decode_strip(self.strips[name], self.record.views[name].shape)
+        except (OSError, ValueError) as error:
+            raise CfiError(
+                f"The stored {name} clip of {self.record.file} is damaged ({error}). "
+                "Generate the shards again."
+            ) from error
+
+    def to_members(self) -> dict[str, Any]:
+        strips = {f"{name}.webp": data for name, data in self.strips.items()}
+        return {"__key__": self.record.key, "json": _RECORD.dump_json(self.record), **strips}
+
+    @classmethod
+    def from_members(cls, members: dict[str, Any]) -> "Sample":
+        """Only the fields that the record names are read: nothing in a shard is ever unpickled."""
+        record = _RECORD.validate_json(members["json"])
+        return cls(record, {name: members[f"{name}.webp"] for name in record.views})
