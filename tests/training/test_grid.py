@@ -1,0 +1,61 @@
+import csv
+from statistics import fmean, stdev
+
+import pytest
+
+import cfi
+from cfi import CfiError
+from cfi.train.grid import job
+from support.jobs import settings
+
+pytestmark = pytest.mark.usefixtures("tiny")
+
+
+@pytest.fixture
+def grid(made, tmp_path):
+    def run(*overrides):
+        own = settings("adaptation=frozen", "readout=vpvp", "grid.adaptations=frozen", *overrides)
+        return cfi.run_grid(made / "shards", made / "test", out=tmp_path / "grid", settings=own)
+
+    return run
+
+
+def test_a_grid_resumes_and_its_tables_hold_what_evaluate_gives(grid, made, tmp_path, monkeypatch):
+    grid("grid.seeds=1")
+    trained, train = [], job.train_detector
+    monkeypatch.setattr(
+        job, "train_detector", lambda *a, **k: trained.append(k["out"]) or train(*a, **k)
+    )
+    rows = grid("grid.seeds=[1,2]", "grid.studies=[ablation,readouts]", "grid.readouts=[mean,vpvp]")
+    assert [row.variant for row in rows] == [
+        "plain",
+        "+ counterfactuals",
+        "+ dual head",
+        "mean, frozen",
+        "vpvp, frozen",
+    ]
+    assert len(trained) == 5  # three were there, and the last variant is the third again
+
+    runs = [tmp_path / "grid/plain" / f"seed-{seed}" for seed in (1, 2)]
+    results = cfi.evaluate(runs, made / "test", out=tmp_path / "report", settings=settings()).runs
+    aucs = [result.figures.mean_auc.value for result in results]
+    cell = f"{100 * fmean(aucs):.1f} ± {100 * stdev(aucs):.1f}"
+    assert f"| plain | {cell} |" in (tmp_path / "grid/table.md").read_text(encoding="utf-8")
+    assert (
+        f"plain & {cell.replace('±', '$@$')} &".replace("@", r"\pm")
+        in (tmp_path / "grid/table.tex").read_text()
+    )
+    with (tmp_path / "grid/table.csv").open(encoding="utf-8-sig") as file:
+        assert float(next(csv.DictReader(file))["mean"]) == pytest.approx(fmean(aucs))
+
+    with pytest.raises(CfiError, match=r"trained with other train\.lr"):
+        grid("grid.seeds=1", "train.lr=0.5")
+
+
+def test_own_variants_keep_their_names_as_text(grid, tmp_path):
+    (tmp_path / "own.yaml").write_text('grid:\n  variants:\n    "=a_b|c": [readout=mean]\n')
+    own = cfi.load_settings(config=tmp_path / "own.yaml").grid.variants
+    assert own == {"=a_b|c": ("readout=mean",)}
+    grid("grid.seeds=1", "grid.studies=[]", "grid.variants={a_b%:['readout=mean']}")
+    assert r"a\_b\% &" in (tmp_path / "grid/table.tex").read_text()
+    assert r"| a\_b% |" in (tmp_path / "grid/table.md").read_text(encoding="utf-8")

@@ -1,0 +1,74 @@
+"""Batches that are balanced by class, with each counterfactual beside its real clip."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+
+from cfi.base.errors import CfiError
+from cfi.base.seeds import seed_for
+from cfi.settings import AugmentSettings, TrainSettings
+from cfi.train.data.augment import Augmentation
+from cfi.train.data.source import Clip, Example, Item, Source
+
+
+@dataclass(frozen=True)
+class Row:
+    clip: Clip
+    augmentation: Augmentation | None = None
+
+
+class Batches:
+    """An epoch is one pass over the real clips. The other class is drawn to match them."""
+
+    def __init__(
+        self,
+        source: Source,
+        items: Sequence[Item],
+        settings: TrainSettings,
+        *,
+        counterfactuals: bool,
+        augment: AugmentSettings | None,
+    ) -> None:
+        self._source, self._augment = source, augment
+        self._reals = {item.key for item in items if not item.label}
+        self._generated = {item.key for item in items if item.label}
+        self._pairable = {i.key for i in items if i.has_counterfactual and counterfactuals}
+        if not self._generated and not self._pairable:
+            raise CfiError(
+                "Only real clips are left to train on. Add generated videos, or train with "
+                "counterfactuals."
+            )
+        self.reals = min(settings.reals, len(self._reals))
+        self.steps = math.ceil(len(self._reals) / self.reals)
+        if self._generated and self._pairable:
+            self.pairs = math.ceil(self.reals * settings.paired)
+            fakes = round(self.reals * (settings.paired + settings.generated))
+            self.generated = max(1, fakes - self.pairs)
+        else:
+            self.pairs, self.generated = (self.reals, 0) if self._pairable else (0, self.reals)
+
+    def epoch(self, seed: int) -> Iterator[list[Row]]:
+        """The seed alone fixes every batch, and nothing is decoded yet."""
+        reals = pairable = self._endless(self._reals, seed, "real")
+        if self._pairable != self._reals:
+            pairable = self._endless(self._pairable, seed, "pair")
+        generated = self._endless(self._generated, seed, "generated")
+        for step in range(self.steps):
+            sets = [(e.original, e.counterfactual) for e in islice(pairable, self.pairs)]
+            sets += [(e.original, None) for e in islice(reals, self.reals - self.pairs)]
+            sets += [(e.original, None) for e in islice(generated, self.generated)]
+            rows = []
+            for place, clips in enumerate(sets):
+                shared = self._draw(seed_for(seed, step, place))
+                rows += [Row(clip, shared) for clip in clips if clip]
+            yield rows
+
+    def _draw(self, seed: int) -> Augmentation | None:
+        if self._augment is None:
+            return None
+        return Augmentation.draw(self._augment, size=self._source.sampling.size, seed=seed)
+
+    def _endless(self, keys: set[str], seed: int, name: str) -> Iterator[Example]:
+        for lap in count():
+            yield from self._source.stream(keys, seed_for(seed, name, lap))

@@ -1,0 +1,86 @@
+"""Training data straight from video files, with counterfactuals made anew at every step."""
+
+import random
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from torch import Tensor
+
+from cfi.base.errors import CfiError, VideoError
+from cfi.base.parallel import prefetch
+from cfi.base.progress import progress
+from cfi.base.seeds import seed_for
+from cfi.base.skips import Skips
+from cfi.generation.counterfactuals import stored_name
+from cfi.generation.videos import identify, sampling_for
+from cfi.intervention import Intervention
+from cfi.settings import Settings
+from cfi.shards.datasets import Entry
+from cfi.shards.video import fingerprint, read_window
+from cfi.train.data.source import Clip, Example, Item
+
+
+class OnlineClips:
+    """Every video is read once at the start, so that a bad one is known before training."""
+
+    def __init__(self, entries: Sequence[Entry], settings: Settings, *, workers: int) -> None:
+        if settings.data.vaes:
+            raise CfiError("data.vaes filters shards. To train from videos, set vae.pool instead.")
+        self.sampling = sampling_for(settings)
+        self.intervention: Intervention | None = None
+        self.vaes: list[str] = []
+        if settings.train.counterfactuals:
+            self.intervention = Intervention(settings)
+            self.vaes = [stored_name(name) for name in self.intervention.locate()]
+
+        self._skips = Skips()
+        self._videos: dict[str, tuple[Item, Entry, float]] = {}
+        with progress("Checking videos", len(entries)) as advance:
+            for found in prefetch(self._look_at, entries, workers=workers):
+                if found:
+                    self._videos[found[0].key] = found
+                advance()
+        self._skips.check(len(entries))
+        self.items = [item for item, _, _ in self._videos.values()]
+
+    def stream(self, keys: Collection[str], seed: int | None) -> Iterator[Example]:
+        order = sorted(keys)
+        if seed is not None:
+            random.Random(seed).shuffle(order)
+        return (self._example(*self._videos[key], seed) for key in order)
+
+    def _look_at(self, entry: Entry) -> tuple[Item, Entry, float] | None:
+        with self._skips.catching(entry.name):
+            video, window = identify(entry), read_window(entry.path, self.sampling)
+            item = Item(
+                key=video.identity,
+                video=video.identity,
+                name=entry.name,
+                label=entry.label,
+                source=entry.source,
+                group=video.group,
+                fingerprint=fingerprint(window.pixels),
+                has_counterfactual=not entry.label,
+            )
+            return item, entry, window.info.duration
+        return None
+
+    def _example(self, item: Item, entry: Entry, duration: float, seed: int | None) -> Example:
+        slack = max(0.0, duration - (self.sampling.seconds or duration))
+        start = random.Random(seed_for(seed, item.key)).uniform(0, slack)
+
+        @cache  # a counterfactual starts from the same pixels
+        def load(side: int | None) -> Tensor:
+            sampling = self.sampling
+            if side is not None:
+                sampling = replace(sampling, size=side, fit="short")
+                with suppress(VideoError):  # damaged further on; the first window is known to read
+                    return read_window(entry.path, sampling, start).pixels
+            return read_window(entry.path, sampling).pixels
+
+        if entry.label:
+            return Example(item, Clip("generated", load, item.key), None)
+        counterfactual = Clip("counterfactual", load, None, unmade=True, caption=entry.caption)
+        return Example(item, Clip("real", load, item.key), counterfactual)

@@ -1,0 +1,58 @@
+"""What training asks of its data, whether that is in shards or in video files."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+from cfi.intervention import Intervention
+from cfi.shards.store import Role
+from cfi.shards.video import Sampling
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    """One window of one video."""
+
+    key: str
+    video: str
+    name: str
+    label: int
+    source: str
+    group: str
+    fingerprint: str
+    has_counterfactual: bool
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Pixels that are decoded only when they are needed.
+
+    `load(None)` gives the clip as scoring would see it. Augmentation passes the short side that it
+    wants, and a source that can may then give another moment of the video, uncropped.
+    """
+
+    role: Role
+    load: Callable[[int | None], Tensor]
+    key: str | None  # names the pixels of `load(None)`; None if they change between epochs
+    unmade: bool = False  # a counterfactual whose `load` still gives the real clip
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Example:
+    item: Item
+    original: Clip
+    counterfactual: Clip | None
+
+
+class Source(Protocol):
+    sampling: Sampling
+    items: list[Item]
+    vaes: list[str]
+    intervention: Intervention | None  # makes the counterfactuals that are `unmade`
+
+    def stream(self, keys: Collection[str], seed: int | None) -> Iterator[Example]:
+        """Each of `keys` once: shuffled by `seed`, or for None in a fixed order and form."""
+        ...

@@ -1,0 +1,120 @@
+"""Where training stands, kept on disk so that a job that is stopped can go on."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from cfi.base.errors import CfiError
+from cfi.base.files import atomic
+from cfi.base.progress import note
+from cfi.train.fitting.validation import Validation
+
+CHECKPOINT = "checkpoint.safetensors"
+_SAVE_EVERY_SECONDS = 120
+
+Tensors = dict[str, dict[str, Tensor]]  # the model, its best epoch so far, and the optimizer
+
+
+@dataclass(frozen=True)
+class Epoch:
+    stage: str
+    epoch: int
+    loss: float
+    figure: float  # on validation; `train.select` says which
+
+
+@dataclass
+class Position:
+    """Within one fold. The random state is not in it, since each step seeds its own."""
+
+    stage: int = 0
+    epoch: int = 0
+    step: int = 0
+    loss_sum: float = 0.0
+    history: list[Epoch] = field(default_factory=list)
+    best: tuple[Epoch, Validation] | None = None
+
+
+@dataclass
+class State:
+    job: dict[str, object]  # the settings and data, which must not change
+    folds: list[Validation] = field(default_factory=list)  # of the finished folds
+    position: Position = field(default_factory=Position)
+
+
+_STATE = TypeAdapter(State)
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, job: dict[str, object]) -> None:
+        self.path = folder / CHECKPOINT
+        self.state = State(job)
+        self.restored: Tensors = {}
+        self._saved = time.monotonic()
+        self._signal: int | None = None
+
+    def restore(self) -> None:
+        if not self.path.exists():
+            return
+        try:
+            with safe_open(self.path, "pt") as file:
+                state = _STATE.validate_json(file.metadata()["state"])
+                for key in file.keys():  # noqa: SIM118 (it is not a dict)
+                    part, _, name = key.partition("/")
+                    self.restored.setdefault(part, {})[name] = file.get_tensor(key).clone()
+        except (SafetensorError, ValueError, KeyError, TypeError) as error:
+            raise CfiError(f"{self.path} is damaged. Add --overwrite to start again.") from error
+        if changed := [key for key, value in self.state.job.items() if state.job.get(key) != value]:
+            raise CfiError(
+                f"{self.path.parent} holds an unfinished run with other {', '.join(changed)}. "
+                "Repeat its command to finish it, or add --overwrite to start again."
+            )
+        self.state = state
+        note(f"Resuming from {self.path}.")
+
+    def offer(self, tensors: Callable[[], Tensors]) -> None:
+        """Call between updates. It saves if it is time to, and stops if a signal asked for it."""
+        if self._signal is None and time.monotonic() - self._saved < _SAVE_EVERY_SECONDS:
+            return
+        flat = {
+            f"{part}/{name}": tensor.detach().cpu().contiguous()
+            for part, named in tensors().items()
+            for name, tensor in named.items()
+        }
+        with atomic(self.path) as file:
+            file.write(save(flat, {"state": _STATE.dump_json(self.state).decode()}))
+        self._saved = time.monotonic()
+        if self._signal is not None:
+            note("Saved. Run the same command again to go on.")
+            raise (
+                KeyboardInterrupt
+                if self._signal == signal.SIGINT
+                else SystemExit(128 + self._signal)
+            )
+
+    @contextmanager
+    def deferring_signals(self) -> Iterator[None]:
+        """Hold Ctrl-C and SIGTERM back until the next `offer`. A second one stops at once."""
+
+        def defer(number: int, _: object) -> None:
+            if self._signal is not None:
+                raise KeyboardInterrupt
+            self._signal = number
+
+        main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+        before = {number: signal.signal(number, defer) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

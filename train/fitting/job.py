@@ -1,0 +1,167 @@
+"""The `train` job."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+
+from cfi.base.devices import pick_device, pick_dtype
+from cfi.base.errors import CfiError
+from cfi.base.files import StrPath, plain, portable, write_json
+from cfi.base.progress import note
+from cfi.base.seeds import digest, seed_for
+from cfi.models.adaptation import adapt, save_adaptation
+from cfi.models.backbones import BACKBONES, load_backbone
+from cfi.models.detector import Detector
+from cfi.presets import flatten, save_settings
+from cfi.settings import Settings
+from cfi.shards.video import Sampling
+from cfi.train.data import open_source
+from cfi.train.data.source import Source
+from cfi.train.data.splits import Split, make_folds
+from cfi.train.features import FeatureCache
+from cfi.train.fitting.checkpoint import Checkpoints, Epoch, Position
+from cfi.train.fitting.feed import Feed
+from cfi.train.fitting.loop import Fit
+from cfi.train.runs.calibration import DEFAULT_RATE, Calibration, check_rate, reals_needed
+from cfi.train.runs.folder import HISTORY, claim_run, clear_run, write_run
+from cfi.train.runs.record import Model, Run, Training, TrainingClip
+
+_FREE_TO_CHANGE = ("device", "workers", "train.cache_gb", "train.tracker", "evaluate.", "grid.")
+
+
+def train_detector(
+    data: StrPath | Sequence[StrPath],
+    *,
+    out: StrPath,
+    settings: Settings | None = None,
+    overwrite: bool = False,
+    cache: FeatureCache | None = None,
+) -> Run:
+    """Train on shard sets, or on videos with counterfactuals made online, and store the run.
+
+    Run again after it was stopped, it goes on from its last checkpoint.
+    """
+    settings, out = settings or Settings(), Path(out)
+    device = pick_device(settings.device)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise CfiError("Training runs in one process. Start it without torchrun.")
+    with claim_run(out, overwrite=overwrite):
+        source = open_source(data, settings, workers=settings.workers_on(device.type))
+        splits = _splits_to_fit(source, settings)
+        clip_keys = digest([item.key for item in source.items])
+        checkpoints = Checkpoints(out, shaping_settings(settings) | {"data": clip_keys})
+        if not overwrite:
+            checkpoints.restore()
+        accelerator = _accelerator(settings, out)
+        cache = cache or FeatureCache(settings.train.cache_gb)
+
+        state = checkpoints.state
+        with checkpoints.deferring_signals():
+            for split in splits[len(state.folds) :]:
+                if len(splits) > 1:
+                    note(f"Fold {len(state.folds) + 1} of {len(splits)}:")
+                detector = _new_detector(settings, source.sampling, device)
+                workers = settings.workers_on(device.type)
+                feed = Feed(detector, device, source.intervention, cache, workers)
+                best, found = Fit(feed, source, split, settings, accelerator, checkpoints).run()
+                history, state.position = state.position.history, Position()
+                state.folds.append(found)
+        accelerator.end_training()
+        if not found.qualifies(settings.train):
+            note("No epoch reached train.min_class_accuracy, so the best of the rest is kept.")
+
+        run = Run(
+            model=_model(settings, source.sampling, detector),
+            training=_training(source, settings, best, found.auc),
+            calibration=Calibration.fit(
+                [logit for fold in state.folds for logit in fold.reals],
+                [logit for fold in state.folds for logit in fold.fakes],
+                rate=settings.score.false_alarm_rate,
+                origin="validation" if len(splits) == 1 else "out-of-fold",
+            ),
+        )
+        clips = [TrainingClip(i.name, i.label, i.source, i.fingerprint) for i in source.items]
+        clear_run(out)
+        save_adaptation(detector.backbone, out)
+        save_settings(settings, out)
+        write_json(out / HISTORY, history)
+        write_run(out, run, detector.classifier.state_dict(), list(dict.fromkeys(clips)))
+        checkpoints.path.unlink(missing_ok=True)
+    return run
+
+
+def shaping_settings(settings: Settings) -> dict[str, object]:
+    """By dotted name, the settings that decide what a run becomes."""
+    return {k: v for k, v in flatten(plain(settings)) if not k.startswith(_FREE_TO_CHANGE)}
+
+
+def _splits_to_fit(source: Source, settings: Settings) -> list[Split]:
+    """The detector's own split, last. Before it come as many more as its threshold needs."""
+    folds = make_folds(source.items, share=settings.data.validation, seed=settings.seed)
+    rate = settings.score.false_alarm_rate
+    chosen, reals = [], 0
+    for fold in folds if settings.score.out_of_fold else folds[:1]:
+        if reals < reals_needed(rate or DEFAULT_RATE):
+            chosen.append(fold)
+            reals += fold.held_out_reals
+    if rate:
+        check_rate(rate, reals)
+    if len(chosen) > 1:
+        note(
+            f"Validation holds only {folds[0].held_out_reals} real videos, so the threshold comes "
+            f"from {len(chosen)} folds, each trained on its own."
+        )
+    return chosen[::-1]
+
+
+def _accelerator(settings: Settings, out: Path) -> Accelerator:
+    # The detector applies autocast itself, so that training and scoring share their numerics.
+    tracker = settings.train.tracker
+    accelerator = Accelerator(device_placement=False, log_with=tracker, project_dir=out)
+    if tracker:
+        if not accelerator.log_with:
+            raise CfiError(f"train.tracker needs {tracker}. Run `pip install {tracker}`.")
+        accelerator.init_trackers("cfi")
+    return accelerator
+
+
+def _new_detector(settings: Settings, sampling: Sampling, device: torch.device) -> Detector:
+    torch.manual_seed(seed_for(settings.seed))
+    backbone = load_backbone(settings.backbone, frames=sampling.frames, size=sampling.size)
+    adapt(backbone, settings.adaptation, **vars(settings.lora))
+    detector = Detector(
+        backbone,
+        readout=settings.readout,
+        head=settings.head,
+        dtype=pick_dtype(settings.precision, device),
+        chunk=settings.train.chunk,
+    )
+    return detector.to(device)
+
+
+def _model(settings: Settings, sampling: Sampling, detector: Detector) -> Model:
+    name = settings.backbone
+    return Model(
+        backbone=name if name in BACKBONES else portable(name),
+        revision=detector.backbone.revision,
+        adaptation=settings.adaptation,
+        readout=settings.readout,
+        head=settings.head,
+        sampling=sampling,
+        max_windows=settings.score.max_windows,
+    )
+
+
+def _training(source: Source, settings: Settings, best: Epoch, auc: float | None) -> Training:
+    videos = sorted({item.video: (item.label, item.source) for item in source.items}.values())
+    return Training(
+        real_sources=dict(Counter(name for label, name in videos if not label)),
+        generators=dict(Counter(name for label, name in videos if label)),
+        vaes=source.vaes if settings.train.counterfactuals else [],
+        best_epoch=f"{best.stage}, epoch {best.epoch}",
+        validation_auc=auc,
+    )

@@ -1,0 +1,85 @@
+"""The `calibrate` job: a new threshold from the user's own videos, with no training."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from cfi.base.errors import CfiError, VideoError
+from cfi.base.files import StrPath
+from cfi.base.progress import progress
+from cfi.base.skips import Skips
+from cfi.settings import Settings
+from cfi.shards.datasets import Entry, find_videos
+from cfi.shards.video import fingerprint, near_duplicates, read_windows
+from cfi.train.runs.calibration import Calibration, check_rate
+from cfi.train.runs.folder import FROM_TRAINING, claim_run, clear_run, write_run
+from cfi.train.runs.loading import load_detector
+from cfi.train.runs.record import Run
+from cfi.train.runs.scorer import Scorer
+
+
+def calibrate(
+    run: StrPath,
+    videos: StrPath | Sequence[StrPath],
+    *,
+    out: StrPath,
+    false_alarm_rate: float | None = None,
+    settings: Settings | None = None,
+    overwrite: bool = False,
+) -> Run:
+    """Store a copy of `run` whose threshold is set on the real ones among `videos`.
+
+    If some are generated, the probabilities are fitted again too.
+    """
+    settings, out = settings or Settings(), Path(out)
+    data = settings.data
+    rate = settings.score.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+    entries = find_videos(
+        videos, split=data.split or "val", fraction=data.fraction, seed=settings.seed
+    ).entries
+    if rate is not None:
+        check_rate(rate, sum(not entry.label for entry in entries))
+    scorer = load_detector(run, device=settings.device, precision=settings.precision)
+    if scorer.folder and scorer.folder.resolve() == out.resolve():
+        raise CfiError("A run is not calibrated in place. Give another folder with --out.")
+
+    with claim_run(out, overwrite=overwrite):
+        reals, fakes = _score_unseen(scorer, entries)
+        if not reals:
+            raise CfiError(
+                "A threshold needs real videos that the run was not trained on. Add some."
+            )
+        earlier = scorer.run.calibration
+        calibration = Calibration.fit(
+            reals, fakes, rate=rate, origin="own videos", curve=earlier.curve if earlier else None
+        )
+        clear_run(out)
+        for name in FROM_TRAINING:
+            if scorer.folder and (scorer.folder / name).is_file():
+                (out / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(scorer.folder / name, out / name)
+        calibrated = replace(scorer.run, calibration=calibration)
+        write_run(out, calibrated, scorer.detector.classifier.state_dict(), scorer.training_clips)
+    return calibrated
+
+
+def _score_unseen(scorer: Scorer, entries: Sequence[Entry]) -> tuple[list[float], list[float]]:
+    """Logits by label. Videos that were trained on score too well, and are left out."""
+    logits: tuple[list[float], list[float]] = ([], [])
+    skips = Skips()
+    trained = [clip.fingerprint for clip in scorer.training_clips]
+    with progress("Scoring", len(entries)) as advance:
+        for entry in entries:
+            with skips.catching(entry.name):
+                own, prints = [], []
+                for window in read_windows(entry.path, scorer.sampling, limit=scorer.max_windows):
+                    own.append(scorer.score(window.pixels).logit)
+                    prints.append(fingerprint(window.pixels))
+                if near_duplicates(prints, trained):
+                    raise VideoError("the run was trained on it")
+                logits[entry.label].append(fmean(own))
+            advance()
+    skips.check(len(entries))
+    return logits
