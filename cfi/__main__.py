@@ -1,0 +1,3 @@
+from cfi.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""The `cfi` program."""
+
+import errno
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from cfi import __version__
+from cfi.base.errors import CfiError
+from cfi.cli import making, using
+
+# Plain help text: rich's takes longer to import than all the rest.
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (making.demo, making.generate, making.train, using.evaluate, using.predict):
+    app.command()(_command)
+for _other in (making.calibrate, making.grid, using.inspect):
+    app.command()(_other)
+app.command("list")(using.list_names)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Tell AI-generated video from real video, also from unseen generators.
+
+    \b
+    Start with `cfi demo`. Then, on your own footage:
+      cfi generate footage/ --out out/shards --preset small
+      cfi train out/shards --out out/run --preset small
+      cfi evaluate out/run benchmark/ --out out/report
+      cfi predict out/run clip.mp4
+    """
+    if context.invoked_subcommand is None:
+        print(f"cfi {__version__}" if version else context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    try:
+        sys.exit(app(arguments, prog_name="cfi", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "cfi"
+        _fail(f"{error.format_message().rstrip('.')}. See `{command} --help`.", status=2)
+    except (CfiError, FloatingPointError) as error:
+        _fail(str(error))
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = "Free some space" if full else "Check the path and its permissions"
+        _fail(f"{error}. {advice}, then run the same command again.")
+    except (MemoryError, RuntimeError) as error:
+        if type(error).__name__ not in ("MemoryError", "OutOfMemoryError"):  # torch is not imported
+            raise
+        _fail("Out of memory. Lower train.chunk, train.cache_gb, vae.batch_size or vae.memory_gb.")
+
+
+def _fail(message: str, *, status: int = 1) -> NoReturn:
+    print(f"Error: {' '.join(message.splitlines())}", file=sys.stderr)
+    sys.exit(status)
