@@ -28,6 +28,7 @@ class GrainScorer:
     training_clips: tuple = ()
     gated: bool = True
     device = torch.device("cpu")
+    identity = "grain"
 
     def score(self, pixels, *, details=False):
         clip = pixels.float()

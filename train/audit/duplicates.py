@@ -73,7 +73,7 @@ def leak_finding(leaks: Sequence[Duplicate], *, compared: int) -> Finding:
     if not leaks:
         return Finding("good", "Leaks", f"None of {counted(compared, 'video')} was in training.")
     text = (
-        f"{len(leaks):,} of {compared:,} videos look like training clips, which flatters every "
-        f"figure: {listed([leak.name for leak in leaks], most=2)}."
+        f"{len(leaks):,} of {compared:,} videos look like clips that it was trained or calibrated "
+        f"on, which flatters every figure: {listed([leak.name for leak in leaks], most=2)}."
     )
     return Finding("bad" if len(leaks) > _TOLERATED_LEAK * compared else "caution", "Leaks", text)

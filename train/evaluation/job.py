@@ -20,10 +20,18 @@ from cfi.train.evaluation.analyses import Points
 from cfi.train.evaluation.inputs import Run, Videos
 from cfi.train.evaluation.judging.review import Evidence, Shared, review
 from cfi.train.evaluation.metrics import compare
-from cfi.train.evaluation.output import METRICS, Stopwatch, claim_output, list_files, make_room
+from cfi.train.evaluation.output import (
+    JOURNAL,
+    METRICS,
+    Stopwatch,
+    claim_output,
+    list_files,
+    make_room,
+)
 from cfi.train.evaluation.results import Delivery, Evaluation
 from cfi.train.evaluation.scoring.degrade import common_delivery, degradations, delivered_windows
-from cfi.train.evaluation.scoring.notes import Notes
+from cfi.train.evaluation.scoring.journal import Journal
+from cfi.train.evaluation.scoring.notes import Notebook, Notes
 from cfi.train.evaluation.scoring.robustness import sweep
 from cfi.train.evaluation.scoring.videos import score_videos
 from cfi.train.evaluation.table import ScoreTable, write_scores
@@ -60,7 +68,10 @@ def evaluate(
         clock.lap("loading")
 
         scorers = [run for run in opened if not isinstance(run, ScoreTable)]
-        scored = iter(_gather(scorers, dataset, delivery, settings, clock) if dataset else ())
+        journal = Journal(out / JOURNAL, (settings.evaluate, settings.seed, delivery))
+        scored = iter(
+            _gather(scorers, dataset, delivery, settings, journal, clock) if dataset else ()
+        )
         evidence = [
             Evidence(run) if isinstance(run, ScoreTable) else next(scored) for run in opened
         ]
@@ -88,6 +99,7 @@ def evaluate(
         )
         clock.lap("figures")
         _write(out, evaluation, tables, [points for _, points in judged], dataset, settings, clock)
+        journal.discard()
     return evaluation
 
 
@@ -96,6 +108,7 @@ def _gather(
     dataset: Dataset,
     delivery: Delivery | None,
     settings: Settings,
+    journal: Journal,
     clock: Stopwatch,
 ) -> list[Evidence]:
     if not scorers:
@@ -112,12 +125,17 @@ def _gather(
 
     read = partial(delivered_windows, delivery=delivery) if delivery else read_windows
     tables = score_videos(
-        scorers, dataset, workers=settings.workers, read=read, watch=watch, detailed=detailed
+        scorers,
+        dataset,
+        workers=settings.workers,
+        read=read,
+        watch=watch,
+        detailed=detailed,
+        notebook=Notebook(notes, journal),
     )
     clock.lap("scoring")
     for table, own in zip(tables, notes, strict=True):
-        for failure in table.failures:
-            own.forget(failure.file)
+        own.keep_only([row.name for row in table.rows])
     evidence = [
         Evidence(table, own, scorer.training_clips)
         for table, own, scorer in zip(tables, notes, scorers, strict=True)
@@ -128,7 +146,14 @@ def _gather(
         ]
         chosen = sample(readable, options.robustness_videos, settings.seed)
         workers = idle_workers(settings.workers)
-        swept = sweep(scorers, chosen, degradations(options), delivery=delivery, workers=workers)
+        swept = sweep(
+            scorers,
+            chosen,
+            degradations(options),
+            delivery=delivery,
+            workers=workers,
+            journal=journal,
+        )
         for each, robustness in zip(evidence, swept, strict=True):
             each.robustness = robustness
         clock.lap("robustness")

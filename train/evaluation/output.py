@@ -10,13 +10,14 @@ from cfi.base.errors import CfiError
 from cfi.base.files import claim_folder, read_json, write_json
 
 METRICS = "metrics.json"
+JOURNAL = ".journal.jsonl"
 # Lists the files of the last evaluation, so that overwriting removes those and no others.
-_MARKER = ".evaluation.json"
+_FILES = ".files.json"
 
 
 @contextmanager
 def claim_output(out: Path, *, overwrite: bool) -> Iterator[None]:
-    with claim_folder(out, marker=_MARKER):
+    with claim_folder(out, marker=".cfi-report"):
         if (out / METRICS).exists() and not overwrite:
             raise CfiError(f"{out} holds an evaluation. Give another --out, or add --overwrite.")
         yield
@@ -24,8 +25,8 @@ def claim_output(out: Path, *, overwrite: bool) -> Iterator[None]:
 
 def make_room(out: Path, names: Iterable[str]) -> None:
     """Remove the last evaluation's files, and note that `names` are about to be written."""
-    if (out / _MARKER).exists():
-        earlier = read_json(out / _MARKER, list[str])
+    if (out / _FILES).exists():
+        earlier = read_json(out / _FILES, list[str])
         (out / METRICS).unlink(missing_ok=True)
         for path in [*out.glob("*"), *out.glob("plots/*")]:
             if path.relative_to(out).as_posix() in earlier:
@@ -35,7 +36,7 @@ def make_room(out: Path, names: Iterable[str]) -> None:
 
 
 def list_files(out: Path, names: Iterable[str]) -> None:
-    write_json(out / _MARKER, sorted(names))
+    write_json(out / _FILES, sorted(names))
 
 
 class Stopwatch:

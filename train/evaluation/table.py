@@ -38,6 +38,7 @@ class ScoreTable:
     """A score above `threshold` means generated. `false_alarm_rate` is the rate it was set for.
 
     `generators` and `real_sources` are those seen in training, or None if they are not known.
+    `midpoint` is the score of a logit of 0, which is the papers' threshold.
     """
 
     name: str
@@ -47,6 +48,7 @@ class ScoreTable:
     generators: Collection[str] | None = None
     real_sources: Collection[str] | None = None
     failures: Sequence[Skipped] = ()
+    midpoint: float = 0.5
 
     @cached_property
     def scores(self) -> NDArray[np.float64]:
@@ -149,8 +151,8 @@ def _shareable(path: str) -> str:
 
 def _entry(name: str, line: tables.Row) -> Entry:
     label = line.parse("label", tables.parse_label)
-    source = line["source"] or DEFAULT_SOURCES[label]
-    return Entry(Path(name), name, label, source, line["group"] or None)
+    source, group = (line.parse(column, tables.parse_name) for column in ("source", "group"))
+    return Entry(Path(name), name, label, source or DEFAULT_SOURCES[label], group or None)
 
 
 def _match(

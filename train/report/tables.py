@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from cfi.base.skips import Skipped
 from cfi.train.audit.results import Audit, Duplicate, Separation
 from cfi.train.evaluation.metrics import Difference, Estimate, Figures
-from cfi.train.evaluation.metrics.benchmarks import PUBLISHED_THRESHOLD
 from cfi.train.evaluation.results import Evaluation, RunResult
 
 BLANK = "–"
@@ -90,7 +89,7 @@ def published(evaluation: Evaluation) -> list[Grid]:
         names = list(dict.fromkeys([*benchmark.metrics, "recall", "mean_source_accuracy"]))
         for title in dict.fromkeys(title for run in runs for title in run.published):
             own = {run.name: run.published[title] for run in runs if title in run.published}
-            note = f"At the papers' threshold of {PUBLISHED_THRESHOLD}."
+            note = "At the papers' threshold: 0.5 before calibration."
             grids.append(_figures(f"{title}, as published", own, names, note))
     return grids
 

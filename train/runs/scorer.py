@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from cfi.base.errors import CfiError
-from cfi.base.files import StrPath
+from cfi.base.files import StrPath, plain
+from cfi.base.seeds import digest
 from cfi.models.detector import Detector, Encoded
 from cfi.shards.video import read_windows
 from cfi.train.features import FeatureCache
@@ -71,6 +72,15 @@ class Scorer:
     @cached_property
     def training_clips(self) -> list[TrainingClip]:
         return read_clips(self.folder) if self.folder else []
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes with anything that would change a score."""
+        weights = hashlib.sha256()
+        for tensor in self.detector.state_dict().values():
+            weights.update(tensor.cpu().contiguous().numpy())
+        numerics = str(self.detector.dtype), self.device.type
+        return digest(plain(self.run.model), plain(self.curve), numerics, weights.hexdigest())
 
     @torch.no_grad()
     def score(self, pixels: Tensor, *, details: bool = False) -> WindowScore:

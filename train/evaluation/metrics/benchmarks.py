@@ -5,7 +5,6 @@ from dataclasses import replace
 from cfi.train.evaluation.metrics.figures import Figures, measure
 from cfi.train.evaluation.table import ScoreTable
 
-PUBLISHED_THRESHOLD = 0.5
 _CLOSED = "closedsource/"
 
 
@@ -19,7 +18,7 @@ def as_published(table: ScoreTable, name: str, *, resamples: int, seed: int) -> 
             f"{name}, open generators": [row for row in table.rows if row not in apart],
             f"{name}, closed generators": [row for row in table.rows if not row.label] + closed,
         }
-    table = replace(table, threshold=PUBLISHED_THRESHOLD)
+    table = replace(table, threshold=table.midpoint)
     return {
         title: measure(replace(table, rows=rows), resamples=resamples, seed=seed)
         for title, rows in parts.items()

@@ -5,11 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
 from statistics import median_low
 
-import numpy as np
-from PIL import Image
 from torch import Tensor
 
 from cfi.base.errors import CfiError, VideoError
@@ -26,7 +23,7 @@ from cfi.shards.video import (
     rescale,
     retime,
 )
-from cfi.shards.video.reading import as_clip
+from cfi.shards.video.stills import jpeg
 from cfi.train.audit.facts import sample
 from cfi.train.evaluation.results import Delivery
 
@@ -82,12 +79,7 @@ def _blur(footage: Footage, sampling: Sampling, sigma: float) -> Tensor:
 
 
 def _jpeg(footage: Footage, sampling: Sampling, quality: float) -> Tensor:
-    frames = []
-    for frame in footage.window(sampling).pixels.permute(0, 2, 3, 1).numpy():
-        file = BytesIO()
-        Image.fromarray(frame).save(file, "JPEG", quality=int(quality))
-        frames.append(np.asarray(Image.open(file)))
-    return as_clip(frames)
+    return jpeg(footage.window(sampling).pixels, int(quality))
 
 
 def common_delivery(entries: Sequence[Entry], *, crf: int, seed: int) -> Delivery:

@@ -1,15 +1,19 @@
 """What the audit and the analyses keep from scoring, so that they need not decode again."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from cfi.shards.datasets import Entry
-from cfi.shards.video import Window, fingerprint
+from cfi.shards.video import VideoInfo, Window, fingerprint
 from cfi.train.audit.facts import Facts
-from cfi.train.evaluation.analyses import Observation, as_array, velocity_of
+from cfi.train.evaluation.analyses import Observation, Velocity, as_array, velocity_of
+from cfi.train.evaluation.scoring.journal import Journal
 
 if TYPE_CHECKING:
-    from cfi.train.runs import WindowScore
+    from cfi.train.runs import Scorer, WindowScore
 
 
 @dataclass
@@ -28,10 +32,53 @@ class Notes:
             if observe:
                 self.observations[entry.name] = _observe(entry, result)
 
-    def forget(self, name: str) -> None:
-        """For a video that failed part of the way through."""
-        for kept in (self.facts, self.fingerprints, self.observations):
-            kept.pop(name, None)
+    def keep_only(self, names: Sequence[str]) -> None:
+        """Drop videos that failed partway, and fix the order however the job got here."""
+        self.facts = {name: self.facts[name] for name in names}
+        self.fingerprints = {name: self.fingerprints[name] for name in names}
+        self.observations = {n: self.observations[n] for n in names if n in self.observations}
+
+    def export(self, name: str) -> dict[str, Any]:
+        observation = self.observations.get(name)
+        return {
+            "info": asdict(self.facts[name].info),
+            "fingerprints": self.fingerprints[name],
+            "observation": observation and asdict(observation),
+        }
+
+    def restore(self, entry: Entry, kept: dict[str, Any]) -> None:
+        prints = self.fingerprints[entry.name] = kept["fingerprints"]
+        self.facts[entry.name] = Facts(entry, VideoInfo(**kept["info"]), prints[0])
+        if seen := kept["observation"]:
+            features = {kind: np.array(values) for kind, values in seen["features"].items()}
+            velocity = None
+            if seen["velocity"]:
+                condition, *energies = seen["velocity"].values()
+                velocity = Velocity(condition, *map(np.array, energies))
+            self.observations[entry.name] = Observation(
+                bool(entry.label), entry.source, features, velocity
+            )
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """Every detector's notes, written to a journal video by video with the scores."""
+
+    notes: Sequence[Notes]
+    journal: Journal
+
+    def keep(self, team: Mapping[int, "Scorer"], entry: Entry, scores: dict[int, float]) -> None:
+        kept = [(scores[index], self.notes[index].export(entry.name)) for index in team]
+        self.journal.put("score", [*team.values()], entry, kept)
+
+    def recall(self, team: Mapping[int, "Scorer"], entry: Entry) -> dict[int, float] | None:
+        if not (kept := self.journal.get("score", [*team.values()], entry)):
+            return None
+        scores = {}
+        for index, (score, notes) in zip(team, kept, strict=True):
+            scores[index] = score
+            self.notes[index].restore(entry, notes)
+        return scores
 
 
 def _observe(entry: Entry, result: "WindowScore") -> Observation:

@@ -16,6 +16,7 @@ from cfi.shards.video import Footage, Sampling
 from cfi.train.evaluation.metrics import measure
 from cfi.train.evaluation.results import CurvePoint, Delivery, Robustness
 from cfi.train.evaluation.scoring.degrade import Degradation, read_delivered
+from cfi.train.evaluation.scoring.journal import Journal
 from cfi.train.evaluation.scoring.videos import by_sampling, table_of
 from cfi.train.evaluation.table import Row
 
@@ -30,6 +31,7 @@ def sweep(
     *,
     delivery: Delivery | None,
     workers: int,
+    journal: Journal,
 ) -> list[Robustness]:
     results = {}
     teams = by_sampling(scorers)
@@ -38,8 +40,13 @@ def sweep(
             members, scores, skips = [scorers[index] for index in team], {}, Skips()
             for entry in entries:
                 with skips.catching(entry.name):
-                    footage = read_delivered(entry.path, sampling, limit=limit, delivery=delivery)
-                    scores[entry] = _score(members, footage, degradations, workers)
+                    if not (found := journal.get("sweep", members, entry)):
+                        footage = read_delivered(
+                            entry.path, sampling, limit=limit, delivery=delivery
+                        )
+                        found = _score(members, footage, degradations, workers)
+                        journal.put("sweep", members, entry, found)
+                    scores[entry] = found
                 advance()
             for place, index in enumerate(team):
                 own = {entry: found[place] for entry, found in scores.items()}

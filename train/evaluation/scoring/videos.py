@@ -11,6 +11,7 @@ from cfi.base.progress import progress
 from cfi.base.skips import Skips
 from cfi.shards.datasets import Dataset, Entry
 from cfi.shards.video import Sampling, Window, read_windows
+from cfi.train.evaluation.scoring.notes import Notebook
 from cfi.train.evaluation.table import Row, ScoreTable
 
 if TYPE_CHECKING:
@@ -31,8 +32,12 @@ def score_videos(
     read: Reader = read_windows,
     watch: Watcher | None = None,
     detailed: Collection[str] = (),
+    notebook: Notebook | None = None,
 ) -> list[ScoreTable]:
-    """One table for each scorer. The first window of a video in `detailed` keeps its tokens."""
+    """One table for each scorer. The first window of a video in `detailed` keeps its tokens.
+
+    Videos that `notebook` recalls are not read again.
+    """
     check_labelled(dataset)
     if workers is None:
         workers = default_workers(scorers[0].device.type)
@@ -40,19 +45,23 @@ def score_videos(
     tables: dict[int, ScoreTable] = {}
     with progress("Scoring", len(entries) * len(teams)) as advance:
         for (sampling, limit), team in teams.items():
-            rows: dict[int, list[Row]] = {index: [] for index in team}
             members, skips = {index: scorers[index] for index in team}, Skips()
-            videos = (read(entry.path, sampling, limit=limit) for entry in entries)
-            for entry, windows in zip(
-                entries, prefetch(_begin, videos, workers=workers), strict=True
-            ):
+            scores = {e: notebook.recall(members, e) if notebook else None for e in entries}
+            todo = [entry for entry in entries if not scores[entry]]
+            advance(len(entries) - len(todo))
+            videos = (read(entry.path, sampling, limit=limit) for entry in todo)
+            for entry, windows in zip(todo, prefetch(_begin, videos, workers=workers), strict=True):
                 with skips.catching(entry.name):
-                    scores = _score(members, entry, windows, watch, entry.name in detailed)
-                    for index, score in scores.items():
-                        rows[index].append(Row.of(entry, score))
+                    scores[entry] = own = _score(
+                        members, entry, windows, watch, entry.name in detailed
+                    )
+                    if notebook:
+                        notebook.keep(members, entry, own)
                 skips.check(len(entries))
                 advance()
-            tables |= {index: table_of(scorers[index], rows[index], skips) for index in team}
+            for index in team:
+                rows = [Row.of(entry, own[index]) for entry, own in scores.items() if own]
+                tables[index] = table_of(scorers[index], rows, skips)
     return [tables[index] for index in range(len(scorers))]
 
 
@@ -103,6 +112,7 @@ def table_of(scorer: "Scorer", rows: Sequence[Row], skips: Skips) -> ScoreTable:
         generators=scorer.generators if known else None,
         real_sources=scorer.real_sources if known else None,
         failures=skips.files,
+        midpoint=scorer.combine([0.0]),
     )
 
 
