@@ -69,5 +69,7 @@ class LayerStream(nn.Module):
         nn.init.zeros_(self.proj.weight)
 
     def forward(self, statistics: Tensor) -> Tensor:
+        if self.training:  # a plain mean at first, so that nothing stays of the initial values
+            self.norm.momentum = max(0.05, 1 / (int(self.norm.num_batches_tracked or 0) + 1))
         # Scaled to unit length, so that one learning rate suits any number of statistics.
         return self.proj(self.norm(statistics) * statistics.shape[-1] ** -0.5)

@@ -86,7 +86,10 @@ def sha256(path: Path) -> str:
 
 @contextmanager
 def claim_folder(folder: Path, *, marker: str) -> Iterator[None]:
-    """Hold `folder` for one job. It must be new, empty, or hold this kind of job's `marker`."""
+    """Hold `folder` for one job. It must be new, empty, or hold this kind of job's `marker`.
+
+    A hidden marker is written here. Any other is a file that the job writes first, and checks.
+    """
     if folder.exists() and not folder.is_dir():
         raise CfiError(f"{folder} is a file. Give a folder with --out.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -99,4 +102,6 @@ def claim_folder(folder: Path, *, marker: str) -> Iterator[None]:
             f"Another job is writing to {folder}. Wait for it, or give another --out."
         ) from None
     with lock:
+        if marker.startswith("."):
+            (folder / marker).touch()
         yield

@@ -17,8 +17,8 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function to call after each step. A terminal gets a bar, a log an occasional line."""
+def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
+    """Yield `advance(steps=1)`. A terminal gets a bar, and a log an occasional line."""
     if console.is_terminal:
         label = TextColumn("{task.description}", markup=False)
         columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
@@ -30,16 +30,16 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
             speed_estimate_period=600,
         ) as bar:
             task = bar.add_task(title, total=total)
-            yield lambda: bar.advance(task)
+            yield lambda steps=1: bar.advance(task, steps)
         return
 
     began = logged = time.monotonic()
     done = 0
 
-    def advance() -> None:
+    def advance(steps: int = 1) -> None:
         nonlocal done, logged
-        done += 1
-        if (now := time.monotonic()) - logged >= _LOG_EVERY_SECONDS:
+        done += steps
+        if done and (now := time.monotonic()) - logged >= _LOG_EVERY_SECONDS:
             logged = now
             left = timedelta(seconds=round((now - began) / done * (total - done)))
             note(f"{title}: {done}/{total}, {left} left")

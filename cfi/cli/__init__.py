@@ -1,6 +1,7 @@
 """The `cfi` program."""
 
 import errno
+import re
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -57,7 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         advice = "Free some space" if full else "Check the path and its permissions"
         _fail(f"{error}. {advice}, then run the same command again.")
     except (MemoryError, RuntimeError) as error:
-        if type(error).__name__ not in ("MemoryError", "OutOfMemoryError"):  # torch is not imported
+        # Only CUDA's failure has a class of its own.
+        if not re.search("MemoryError|out of memory|can't allocate memory", repr(error)):
             raise
         _fail("Out of memory. Lower train.chunk, train.cache_gb, vae.batch_size or vae.memory_gb.")
 

@@ -64,7 +64,8 @@ def generate(
         return views.show_json(counts | {"skipped": manifest.skipped})
     held = ", ".join(f"{number} {role}" for role, number in counts["views"].items())
     views.say(f"{out} holds {counts['videos']} videos ({held} clips); {counts['skipped']} skipped.")
-    chosen = [*(["--preset", preset] if preset else []), *(["--config", config] if config else [])]
+    options = {"--preset": preset, "--config": config, "--seed": seed, "--device": device}
+    chosen = [word for pair in options.items() if pair[1] is not None for word in pair]
     views.suggest("cfi", "train", out, "--out", out.parent / "run", *chosen, *overrides)
 
 

@@ -200,9 +200,14 @@ def _allow(overrides: list[str], *prefixes: str) -> None:
 
 
 def _videos_in(given: str) -> list[str]:
-    """A file is passed on as it was typed, so that a missing one stops none of the others."""
+    """A single video stays as it was typed, and a missing one stops none of the others."""
     from cfi.shards.datasets import find_videos
 
-    if not Path(given).is_dir() and not given.lower().endswith(".csv"):
+    if not Path(given).exists():
         return [given]
-    return [str(entry.path) for entry in find_videos(given, labels=False).entries]
+    found = [entry.path for entry in find_videos(given, labels=False).entries]
+    return (
+        [given]
+        if len(found) == 1 and found[0].resolve() == Path(given).resolve()
+        else list(map(str, found))
+    )

@@ -1,6 +1,6 @@
 """Adding counterfactual views to samples."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -22,19 +22,18 @@ def add_counterfactuals(
     samples: Sequence[Sample],
     intervention: Intervention,
     device: torch.device,
-    video_done: Callable[[], None],
+    advance: Callable[[int], None],
 ) -> dict[str, str]:
     """Work VAE by VAE, so that each is loaded once. Returns the files that failed, and why."""
     settings = intervention.settings
     work: dict[str, list[tuple[Sample, int, Recipe]]] = defaultdict(list)
-    left: Counter[str] = Counter()
     for sample in samples:
         for index in range(0 if sample.record.label else settings.shards.counterfactuals):
             recipe = intervention.draw(seed_for(settings.seed, sample.record.key, index))
             work[recipe.vae].append((sample, index, recipe))
-            left[sample.record.file] += 1
-    for _ in {sample.record.file for sample in samples} - left.keys():
-        video_done()
+    # The videos count as done in step with the VAEs' work, which is nearly all there is.
+    videos, total = len({sample.record.video for sample in samples}), sum(map(len, work.values()))
+    done = shown = 0
 
     failed = {}
     step = 1 if device.type == "cpu" else settings.vae.batch_size  # a CPU gains nothing by batches
@@ -48,7 +47,9 @@ def add_counterfactuals(
             for (sample, index, recipe), fused, bare in zip(batch, *made, strict=True):
                 file = sample.record.file
                 if not fused.isfinite().all():
-                    failed[file] = f"{stored_name(vae)} returned NaN; try precision=float32"
+                    failed[file] = (
+                        f"{stored_name(vae)} returned NaN; try precision=float32 in a new --out"
+                    )
                 view = replace(
                     sample.record.views[ORIGINAL],
                     role="reconstruction",
@@ -65,7 +66,8 @@ def add_counterfactuals(
                     blend=recipe.blend,
                 )
                 sample.add(f"cf{index}", view, to_uint8(fused).cpu())
-                left[file] -= 1
-                if not left[file]:
-                    video_done()
+            done += len(batch)
+            advance(videos * done // total - shown)
+            shown = videos * done // total
+    advance(videos - shown)
     return failed

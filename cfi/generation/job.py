@@ -11,11 +11,13 @@ from cfi.base.progress import progress
 from cfi.base.skips import Skips
 from cfi.generation.counterfactuals import add_counterfactuals, stored_name
 from cfi.generation.resume import adopt_shards, pending
-from cfi.generation.videos import Video, identify, read_samples, sampling_for, training_entries
+from cfi.generation.samples import read_samples
+from cfi.generation.videos import Video, identify, sampling_for, training_entries
 from cfi.intervention import Intervention
 from cfi.presets import flatten, save_settings
 from cfi.settings import Settings
 from cfi.shards.store import MANIFEST, Manifest, Sample, write_shard
+from cfi.shards.store.manifest import Selection
 from cfi.shards.store.strips import check_fits
 
 _SHAPING = ("seed", "precision", "vae.weights", "fusion.", "shards.")
@@ -40,6 +42,8 @@ def generate_shards(
         shaping = {k: v for k, v in flatten(plain(settings)) if k.startswith(_SHAPING)}
         shaping["vae.pool"] = [stored_name(name) for name in settings.vae.pool]
         manifest = Manifest(sampling=sampling, settings=shaping, vaes={})
+        data = settings.data
+        manifest.selection = Selection(data.split or "train", data.fraction, data.exclude)
         if needs_vaes:
             manifest.vaes = {stored_name(name): v for name, v in intervention.locate().items()}
         adopt_shards(manifest, out)

@@ -1,13 +1,13 @@
 """Finding out what an earlier job left to do."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
 from cfi.base.errors import CfiError
 from cfi.base.progress import note
 from cfi.generation.videos import Video
-from cfi.shards.store import MANIFEST, Manifest
+from cfi.shards.store import MANIFEST, Manifest, ShardSet
 
 
 def adopt_shards(manifest: Manifest, folder: Path) -> None:
@@ -26,6 +26,7 @@ def adopt_shards(manifest: Manifest, folder: Path) -> None:
             f"{folder} was made with other settings ({'; '.join(changed)}). Use a new --out, or "
             f"continue with --config {folder / 'config.yaml'}."
         )
+    manifest.vaes = earlier.vaes | manifest.vaes
     for shard in earlier.shards:
         if fault := shard.fault(folder):
             note(f"{shard.name} is {fault}, and will be made again.")
@@ -52,7 +53,23 @@ def pending(videos: Sequence[Video], manifest: Manifest, folder: Path) -> list[V
                 "or caption. Use a new --out; `cfi train` takes several shard sets."
             )
     if stored:
+        _refuse_renamed(todo, stored.keys(), manifest, folder)
         note(
             f"{len(stored)} stored videos, such as {min(stored)}, are not in this input. They stay."
         )
     return sorted(todo, key=lambda video: video.identity)
+
+
+def _refuse_renamed(
+    todo: Sequence[Video], gone: Set[str], manifest: Manifest, folder: Path
+) -> None:
+    """A video that was moved, say from real/ to fake/, would be stored under both names."""
+    arrived, shards = {video.group: video.entry.name for video in todo}, ShardSet(folder)
+    for shard in manifest.shards:
+        for sample in shards.read(shard) if arrived and gone & shard.videos.keys() else ():
+            record = sample.record
+            if record.file in gone and record.group in arrived:
+                raise CfiError(
+                    f"{folder} holds {record.file}, which seems to be {arrived[record.group]} now. "
+                    "Use a new --out, so that it is not stored twice."
+                )

@@ -1,4 +1,4 @@
-"""From the user's videos to samples that hold their original windows."""
+"""Choosing and identifying the videos to learn from."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,9 +12,8 @@ from cfi.base.seeds import digest
 from cfi.models.backbones import backbone_input
 from cfi.settings import Settings
 from cfi.shards.datasets import Entry, find_videos
-from cfi.shards.store import ORIGINAL, Record, Sample, View
 from cfi.shards.suffixes import IMAGE_SUFFIXES
-from cfi.shards.video import Sampling, Window, fingerprint, read_windows
+from cfi.shards.video import Sampling
 
 _PEEK_BYTES = 2**16
 
@@ -65,39 +64,3 @@ def _content(path: Path) -> str:
         head = file.read(_PEEK_BYTES)
         file.seek(max(0, size - _PEEK_BYTES))
         return digest(size, hashlib.sha256(head + file.read()).hexdigest())
-
-
-def read_samples(video: Video, sampling: Sampling, *, windows: int) -> list[Sample]:
-    read = read_windows(video.entry.path, sampling, limit=windows)
-    return [_sample(video, index, window, sampling) for index, window in enumerate(read)]
-
-
-def _sample(video: Video, index: int, window: Window, sampling: Sampling) -> Sample:
-    entry, info = video.entry, window.info
-    record = Record(
-        video=video.identity,
-        window=index,
-        file=entry.name,
-        label=1 if entry.label else 0,
-        source=entry.source,
-        group=video.group,
-        caption=entry.caption,
-        width=info.width,
-        height=info.height,
-        fps=info.fps,
-        duration=info.duration,
-        codec=info.codec,
-        bit_rate=info.bit_rate,
-        times=window.times,
-        fingerprint=fingerprint(window.pixels),
-        views={},
-    )
-    frames, channels, height, width = window.pixels.shape
-    view = View(
-        role="generated" if entry.label else "real",
-        shape=(frames, channels, height, width),
-        crop=sampling.fit,
-    )
-    sample = Sample(record, {})
-    sample.add(ORIGINAL, view, window.pixels)
-    return sample

@@ -43,7 +43,5 @@ train:
   select: accuracy
   min_class_accuracy: 0.75
   chunk: null
-score:
-  max_windows: 1
 grid:
   seeds: [40, 41, 42, 43]

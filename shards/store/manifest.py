@@ -34,6 +34,15 @@ class Shard:
         return None if sha256(path) == self.sha256 else "altered"
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Which of its input's videos the last job took."""
+
+    split: str = "train"
+    fraction: float = 1.0
+    exclude: tuple[str, ...] = ()
+
+
 @dataclass(kw_only=True)
 class Manifest:
     format_version: int = FORMAT_VERSION
@@ -41,6 +50,7 @@ class Manifest:
     sampling: Sampling
     settings: dict[str, Any]  # by dotted name: those that shape the samples
     vaes: dict[str, dict[str, str | None]]
+    selection: Selection = field(default_factory=Selection)
     shards: list[Shard] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 

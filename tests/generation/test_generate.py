@@ -162,3 +162,15 @@ def test_a_folder_that_is_not_its_own_or_is_in_use_is_left_alone(footage, tmp_pa
         pytest.raises(CfiError, match="Another job"),
     ):
         generate(footage)
+
+
+def test_a_relabelled_video_is_not_stored_twice(footage):
+    generate(footage)
+    (footage / "real/cam-0/0.mp4").rename(footage / "fake/gen-a/was-real.mp4")
+    with pytest.raises(CfiError, match=r"0\.mp4, which seems to be fake/gen-a/was-real\.mp4"):
+        generate(footage)
+
+
+def test_adding_only_generated_videos_keeps_what_is_known_of_the_vaes(footage):
+    before = generate(footage, "data.sources=cam-0").vaes
+    assert generate(footage, "data.sources=gen-a").vaes == before != {}

@@ -10,6 +10,7 @@ from cfi.models import VPVP, Detector, DualHead, hsic
 from cfi.models.adaptation import adapt
 from cfi.models.backbones import load_backbone
 from cfi.models.heads import Output, SingleHead
+from cfi.models.readouts import LayerStream
 from cfi.settings import LossSettings
 from cfi.train.fitting.losses import detection_loss, hsic_weight
 
@@ -122,3 +123,9 @@ def test_chunks_give_the_gradient_of_the_whole_batch(detector):
 def test_a_frozen_clip_gives_finite_gradients(detector):
     detector(torch.zeros(2, 4, 3, 32, 32)).logit.sum().backward()
     assert all(math.isfinite(p.grad.sum()) for p in detector.parameters() if p.requires_grad)
+
+
+def test_the_layer_stream_standardises_from_its_first_batch_on():
+    stream, statistics = LayerStream(6), 5 + 0.01 * torch.randn(64, 6)
+    stream(statistics)
+    assert stream.eval().norm(statistics).std(dim=0).tolist() == pytest.approx([1] * 6, abs=0.01)

@@ -75,6 +75,7 @@ def test_calibrating_moves_the_threshold_and_leaves_out_training_videos(scorer, 
     )
     assert len(run.calibration.real_logits) == 9
     new = cfi.load_detector(tmp_path / "run", precision="float32")
+    assert sum(clip.use == "calibration" for clip in new.training_clips) == 9
     predictions = [new.predict(video) for video in videos]
     assert [p.score for p in predictions] == [scorer.predict(video).score for video in videos]
     assert new.threshold == sorted(p.score for p in predictions)[-2]

@@ -40,7 +40,8 @@ def item(video, window, label, group):
         label=label,
         source=f"source-{video % 3}",
         group=str(group),
-        fingerprint="",
+        window=window,
+        fingerprint=name,
         has_counterfactual=not label,
     )
 
@@ -118,9 +119,10 @@ def test_fewer_frames_are_those_that_scoring_would_take(made):
     assert torch.equal(example.original.load(None), expected)
 
 
-def test_a_backbone_that_needs_more_frames_says_what_to_generate(made):
+@pytest.mark.parametrize("name", ["videomae", "qwen3-vl"])
+def test_a_backbone_that_needs_more_frames_says_what_to_generate(made, name):
     with pytest.raises(CfiError, match=r"Generate new ones with clip\.frames=16 clip\.size=224"):
-        open_source(made / "shards", cfi.load_settings("vpvp"), workers=0)
+        open_source(made / "shards", cfi.load_settings("vpvp", [f"backbone={name}"]), workers=0)
 
 
 def test_several_sets_can_be_filtered_by_vae_and_source(made, tmp_path, monkeypatch):
@@ -152,3 +154,29 @@ def test_several_sets_can_be_filtered_by_vae_and_source(made, tmp_path, monkeypa
 def test_a_misspelt_filter_is_refused(made, typo):
     with pytest.raises(CfiError, match="Did you mean"):
         source_of(made / "shards", typo)
+
+
+def test_copies_in_different_groups_stay_on_one_side():
+    items = [replace(item(n, 0, 0, n), fingerprint=str(n // 2)) for n in range(20)]
+    for fold in make_folds(items, share=0.2, seed=0):
+        assert {i.fingerprint for i in fold.train}.isdisjoint(
+            i.fingerprint for i in fold.validation
+        )
+
+
+def test_validation_takes_the_copy_of_a_window_that_has_a_counterfactual():
+    paired = [item(n, 0, 0, n) for n in range(10)]
+    bare = [replace(i, key=f"other/{i.key}", has_counterfactual=False) for i in paired]
+    folds = make_folds(bare + paired, share=0.2, seed=0)
+    assert {i for fold in folds for i in fold.validation} == set(paired)
+
+
+def test_settings_that_shards_cannot_follow_are_refused_and_those_of_generate_are_not(tmp_path):
+    chosen = ("data.exclude=gen-a", "data.fraction=0.5", "shards.counterfactuals=0")
+    footage = make_footage(tmp_path / "footage")
+    cfi.generate_shards(footage, out=tmp_path / "shards", settings=settings(*chosen))
+    assert len(source_of(tmp_path / "shards", *chosen, "train.counterfactuals=false").items) == 3
+    with pytest.raises(CfiError, match="no counterfactuals"):
+        source_of(tmp_path / "shards")
+    with pytest.raises(CfiError, match="made with other values"):
+        source_of(tmp_path / "shards", "data.fraction=0.1")

@@ -104,21 +104,23 @@ def test_the_best_epoch_is_kept(train, tmp_path, monkeypatch):
 def test_a_stopped_run_ends_with_the_same_weights(
     train, tmp_path, monkeypatch, data, overrides, step
 ):
-    train(*overrides, data=data, out="whole")
-    steps, loss = [], loop.detection_loss
+    steps, loss, total = [], loop.detection_loss, None
 
     def signal_once(*arguments, **options):
         steps.append(None)
-        if len(steps) == step:
+        if total and len(steps) == step:
             signal.raise_signal(signal.SIGTERM)
         return loss(*arguments, **options)
 
     monkeypatch.setattr(loop, "detection_loss", signal_once)
+    train(*overrides, data=data, out="whole")
+    total, steps = len(steps), []
     with pytest.raises(SystemExit, match="143"):
         train(*overrides, data=data)
     with pytest.raises(CfiError, match=r"unfinished run with other lora\.rank"):
         train(*overrides, "lora.rank=2", data=data)
-    train(*overrides, data=data)
+    train(*overrides, "vae.memory_gb=1", data=data, overwrite=True)
+    assert len(steps) == total  # none was taken twice
     for pattern in ("*.safetensors", "*.json"):
         assert contents(tmp_path / "run", pattern) == contents(tmp_path / "whole", pattern)
     assert not (tmp_path / "run" / checkpoint.CHECKPOINT).exists()
@@ -143,7 +145,7 @@ def test_few_reals_are_scored_out_of_fold(train):
 def test_a_rate_that_the_reals_cannot_support_is_refused_before_training(train, tmp_path):
     with pytest.raises(CfiError, match="needs the scores of 99 real videos, and there are 24"):
         train("score.out_of_fold=true", "score.false_alarm_rate=0.01")
-    assert history(tmp_path / "run") == []
+    assert not list((tmp_path / "run").glob("[!.]*"))
 
 
 def test_a_finished_run_is_replaced_only_when_asked(train, tmp_path):
@@ -185,3 +187,10 @@ def test_an_epoch_that_fails_one_class_ranks_below_one_that_does_not():
     even = Validation([-1.0, -1.0], [1.0] * 14 + [-1.0] * 4)
     assert lopsided.figure(train) > even.figure(train)
     assert lopsided.rank(train) < even.rank(train)
+
+
+def test_a_users_folder_with_a_familiar_file_is_left_alone(train, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/history.json").write_text("[]")
+    with pytest.raises(CfiError, match="holds other files"):
+        train(overwrite=True)

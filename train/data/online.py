@@ -57,6 +57,7 @@ class OnlineClips:
             item = Item(
                 key=video.identity,
                 video=video.identity,
+                window=0,
                 name=entry.name,
                 label=entry.label,
                 source=entry.source,

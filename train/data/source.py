@@ -17,6 +17,7 @@ class Item:
 
     key: str
     video: str
+    window: int
     name: str
     label: int
     source: str

@@ -1,7 +1,7 @@
 """Training data from shard sets."""
 
 import random
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -22,6 +22,7 @@ from cfi.shards.video import Sampling
 from cfi.train.data.source import Clip, Example, Item
 
 _SHUFFLE_SAMPLES = 256
+_HELD_SAMPLES = 64
 
 
 class StoredClips:
@@ -31,16 +32,26 @@ class StoredClips:
 
     def __init__(self, sets: Sequence[ShardSet], settings: Settings) -> None:
         self._settings = settings
+        _check_usable(sets, settings)
         self.sampling = _common_sampling(sets, settings)
         records = _read_records(sets)
-        sources = settings.data.chosen_sources({r.source for _, _, rs in records for r in rs})
+        present = {r.source for _, _, rs in records for r in rs}
+        left_out = {name for each in sets for name in each.manifest.selection.exclude}
+        sources = settings.data.chosen_sources(present | left_out)
         stored = {v.vae for _, _, rs in records for r in rs for v in r.views.values() if v.vae}
         for name in settings.data.vaes:
             if name not in stored:
                 raise unknown("stored VAE", name, sorted(stored))
         self.vaes = sorted(settings.data.vaes or stored)
 
+        if settings.train.counterfactuals and not stored:
+            raise CfiError(
+                "The shards hold no counterfactuals. Generate them with shards.counterfactuals=1, "
+                "or add train.counterfactuals=false."
+            )
+
         self.items: list[Item] = []
+        self._held: dict[frozenset[str], dict[str, list[Sample]]] = {}
         self._shards: list[tuple[ShardSet, Shard, set[str]]] = []
         for shard_set, shard, held in records:
             items = [self._item(shard, record) for record in held if record.source in sources]
@@ -54,17 +65,27 @@ class StoredClips:
         examples = (
             self._example(self._item(shard, sample.record), sample, seed)
             for shard_set, shard, _ in shards
-            for sample in shard_set.read(shard)
-            if _key(shard, sample.record) in keys
+            for sample in self._read(shard_set, shard, keys)
         )
         if seed is None:
             return examples
         return shuffle(_SHUFFLE_SAMPLES, initial=_SHUFFLE_SAMPLES, seed=seed)(examples)
 
+    def _read(self, shards: ShardSet, shard: Shard, keys: Collection[str]) -> Iterable[Sample]:
+        samples = (sample for sample in shards.read(shard) if _key(shard, sample.record) in keys)
+        if len(keys) > _HELD_SAMPLES:
+            return samples
+        # A rare class is gone through many times an epoch. Each time would read whole shards.
+        held = self._held.setdefault(frozenset(keys), {})
+        if shard.sha256 not in held:
+            held[shard.sha256] = list(samples)
+        return held[shard.sha256]
+
     def _item(self, shard: Shard, record: Record) -> Item:
         return Item(
             key=_key(shard, record),
             video=record.video,
+            window=record.window,
             name=record.file,
             label=record.label,
             source=record.source,
@@ -121,12 +142,21 @@ def _key(shard: Shard, record: Record) -> str:
     return f"{shard.sha256[:12]}/{record.key}"
 
 
-def _read_records(sets: Sequence[ShardSet]) -> list[tuple[ShardSet, Shard, list[Record]]]:
+def _check_usable(sets: Sequence[ShardSet], settings: Settings) -> None:
     for shard_set in sets:
         if not shard_set.manifest.complete:
             raise CfiError(
                 f"{shard_set.folder} is unfinished. Run the same `cfi generate` command again."
             )
+        made, data = shard_set.manifest.selection, settings.data
+        if data.fraction not in (1, made.fraction) or data.split not in (None, made.split):
+            raise CfiError(
+                f"data.split and data.fraction choose videos, and {shard_set.folder} was made with "
+                "other values. Give them to `cfi generate`."
+            )
+
+
+def _read_records(sets: Sequence[ShardSet]) -> list[tuple[ShardSet, Shard, list[Record]]]:
     every = chain.from_iterable(((s, shard) for shard in s.manifest.shards) for s in sets)
     distinct = {shard.sha256: (shard_set, shard) for shard_set, shard in every}
     records = []
@@ -153,8 +183,9 @@ def _common_sampling(sets: Sequence[ShardSet], settings: Settings) -> Sampling:
     )
     if (clip.frames or 0) > have.frames or clip.size not in (None, have.size):
         raise refusal
-    try:
-        frames, _ = backbone_input(name, frames=min(frames, have.frames), size=have.size)
-    except CfiError:
-        raise refusal from None
-    return replace(have, frames=frames)
+    if frames > have.frames or size != have.size:
+        try:  # only a model of single frames has no shape of its own to miss
+            backbone_input(name, frames=1, size=have.size)
+        except CfiError:
+            raise refusal from None
+    return replace(have, frames=min(frames, have.frames))

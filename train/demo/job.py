@@ -24,7 +24,6 @@ What it does not show: that it detects AI-generated video. The "generated" clips
 through the VAE that training used, and most clips are pans over photographs. Do not use this
 detector. For a real figure, train on your own footage and evaluate on generators it has not seen.
 """
-_MARKER = "ABOUT.txt"
 _CLIPS = {"train": (4, 1), "test": (3, 3)}  # real and stand-in generated clips of each scene
 _OVERRIDES = (
     f"clip.frames={SAMPLING.frames}",
@@ -38,12 +37,12 @@ _OVERRIDES = (
 def run_demo(*, out: StrPath = "out/demo", seed: int = 0, device: str = "auto") -> Evaluation:
     """Generate, train and evaluate in `out`, replacing an earlier demo's run and report."""
     out, settings = Path(out), load_settings("small", _OVERRIDES, seed=seed, device=device)
-    with claim_folder(out, marker=_MARKER):
-        write_text(out / _MARKER, CAVEAT)
+    with claim_folder(out, marker=".cfi-demo"):
+        write_text(out / "ABOUT.txt", CAVEAT)
         note("Cutting clips from two camera videos and 13 photographs.")
         train, test = (_write_dataset(out / "footage", split, settings) for split in SCENES)
         note(f"Step 1 of 3: generate, into {out / 'shards'}")
-        generate_shards(train, out=out / "shards", settings=settings)
+        generate_shards(train, out=out / "shards", settings=override(settings, ["seed=0"]))
         inspect(out / "shards", draw=out / "counterfactuals.png")
         note(f"Step 2 of 3: train, into {out / 'run'}")
         train_detector(out / "shards", out=out / "run", settings=settings, overwrite=True)

@@ -62,15 +62,24 @@ class Checkpoints:
         self._saved = time.monotonic()
         self._signal: int | None = None
 
-    def restore(self) -> None:
-        if not self.path.exists():
-            return
+    def restore(self, *, or_discard: bool) -> None:
+        """Go on from this job's checkpoint. Another job's is an error, unless `or_discard`."""
+        try:
+            if self.path.exists():
+                self.state, self.restored = self._read()
+                note(f"Resuming from {self.path}.")
+        except CfiError:
+            if not or_discard:
+                raise
+
+    def _read(self) -> tuple[State, Tensors]:
+        tensors: Tensors = {}
         try:
             with safe_open(self.path, "pt") as file:
                 state = _STATE.validate_json(file.metadata()["state"])
                 for key in file.keys():  # noqa: SIM118 (it is not a dict)
                     part, _, name = key.partition("/")
-                    self.restored.setdefault(part, {})[name] = file.get_tensor(key).clone()
+                    tensors.setdefault(part, {})[name] = file.get_tensor(key).clone()
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
             raise CfiError(f"{self.path} is damaged. Add --overwrite to start again.") from error
         if changed := [key for key, value in self.state.job.items() if state.job.get(key) != value]:
@@ -78,8 +87,7 @@ class Checkpoints:
                 f"{self.path.parent} holds an unfinished run with other {', '.join(changed)}. "
                 "Repeat its command to finish it, or add --overwrite to start again."
             )
-        self.state = state
-        note(f"Resuming from {self.path}.")
+        return state, tensors
 
     def offer(self, tensors: Callable[[], Tensors]) -> None:
         """Call between updates. It saves if it is time to, and stops if a signal asked for it."""
@@ -95,15 +103,17 @@ class Checkpoints:
         self._saved = time.monotonic()
         if self._signal is not None:
             note("Saved. Run the same command again to go on.")
-            raise (
-                KeyboardInterrupt
-                if self._signal == signal.SIGINT
-                else SystemExit(128 + self._signal)
-            )
+            self._stop()
+
+    def _stop(self) -> None:
+        if self._signal == signal.SIGINT:
+            raise KeyboardInterrupt
+        if self._signal is not None:
+            raise SystemExit(128 + self._signal)
 
     @contextmanager
     def deferring_signals(self) -> Iterator[None]:
-        """Hold Ctrl-C and SIGTERM back until the next `offer`. A second one stops at once."""
+        """Hold Ctrl-C and SIGTERM until the next `offer`, or the end. A second stops at once."""
 
         def defer(number: int, _: object) -> None:
             if self._signal is not None:
@@ -118,3 +128,4 @@ class Checkpoints:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+        self._stop()

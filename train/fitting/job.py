@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -18,6 +19,7 @@ from cfi.models.backbones import BACKBONES, load_backbone
 from cfi.models.detector import Detector
 from cfi.presets import flatten, save_settings
 from cfi.settings import Settings
+from cfi.settings.clips import ClipSettings
 from cfi.shards.video import Sampling
 from cfi.train.data import open_source
 from cfi.train.data.source import Source
@@ -30,7 +32,10 @@ from cfi.train.runs.calibration import DEFAULT_RATE, Calibration, check_rate, re
 from cfi.train.runs.folder import HISTORY, claim_run, clear_run, write_run
 from cfi.train.runs.record import Model, Run, Training, TrainingClip
 
-_FREE_TO_CHANGE = ("device", "workers", "train.cache_gb", "train.tracker", "evaluate.", "grid.")
+_FREE_TO_CHANGE = (
+    *("device", "workers", "train.tracker", "evaluate.", "grid."),
+    *("train.cache_gb", "train.chunk", "vae.batch_size", "vae.memory_gb"),  # to fit the memory
+)
 
 
 def train_detector(
@@ -50,12 +55,12 @@ def train_detector(
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise CfiError("Training runs in one process. Start it without torchrun.")
     with claim_run(out, overwrite=overwrite):
-        source = open_source(data, settings, workers=settings.workers_on(device.type))
+        workers = settings.workers_on(device.type)
+        source = open_source(data, settings, workers=workers)
         splits = _splits_to_fit(source, settings)
         clip_keys = digest([item.key for item in source.items])
         checkpoints = Checkpoints(out, shaping_settings(settings) | {"data": clip_keys})
-        if not overwrite:
-            checkpoints.restore()
+        checkpoints.restore(or_discard=overwrite)
         accelerator = _accelerator(settings, out)
         cache = cache or FeatureCache(settings.train.cache_gb)
 
@@ -65,32 +70,31 @@ def train_detector(
                 if len(splits) > 1:
                     note(f"Fold {len(state.folds) + 1} of {len(splits)}:")
                 detector = _new_detector(settings, source.sampling, device)
-                workers = settings.workers_on(device.type)
                 feed = Feed(detector, device, source.intervention, cache, workers)
                 best, found = Fit(feed, source, split, settings, accelerator, checkpoints).run()
                 history, state.position = state.position.history, Position()
                 state.folds.append(found)
-        accelerator.end_training()
-        if not found.qualifies(settings.train):
-            note("No epoch reached train.min_class_accuracy, so the best of the rest is kept.")
+            accelerator.end_training()
+            if not found.qualifies(settings.train):
+                note("No epoch reached train.min_class_accuracy, so the best of the rest is kept.")
 
-        run = Run(
-            model=_model(settings, source.sampling, detector),
-            training=_training(source, settings, best, found.auc),
-            calibration=Calibration.fit(
-                [logit for fold in state.folds for logit in fold.reals],
-                [logit for fold in state.folds for logit in fold.fakes],
-                rate=settings.score.false_alarm_rate,
-                origin="validation" if len(splits) == 1 else "out-of-fold",
-            ),
-        )
-        clips = [TrainingClip(i.name, i.label, i.source, i.fingerprint) for i in source.items]
-        clear_run(out)
-        save_adaptation(detector.backbone, out)
-        save_settings(settings, out)
-        write_json(out / HISTORY, history)
-        write_run(out, run, detector.classifier.state_dict(), list(dict.fromkeys(clips)))
-        checkpoints.path.unlink(missing_ok=True)
+            run = Run(
+                model=_model(settings, source.sampling, detector),
+                training=_training(source, settings, best, found.auc),
+                calibration=Calibration.fit(
+                    [logit for fold in state.folds for logit in fold.reals],
+                    [logit for fold in state.folds for logit in fold.fakes],
+                    rate=settings.score.false_alarm_rate,
+                    origin="validation" if len(splits) == 1 else "out-of-fold",
+                ),
+            )
+            clips = [TrainingClip(i.name, i.label, i.source, i.fingerprint) for i in source.items]
+            clear_run(out)
+            save_adaptation(detector.backbone, out)
+            save_settings(replace(settings, clip=ClipSettings(**vars(source.sampling))), out)
+            write_json(out / HISTORY, history)
+            write_run(out, run, detector.classifier.state_dict(), list(dict.fromkeys(clips)))
+            checkpoints.path.unlink(missing_ok=True)
     return run
 
 

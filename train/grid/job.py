@@ -9,6 +9,7 @@ from cfi.base.errors import CfiError
 from cfi.base.files import StrPath, as_paths, claim_folder, plain, read_json, write_json
 from cfi.base.progress import note
 from cfi.base.seeds import digest
+from cfi.presets import save_settings
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, find_videos
 from cfi.shards.store import ShardSet, is_shard_set
@@ -47,6 +48,7 @@ def run_grid(
 
     with claim_folder(out, marker=_PLAN):
         folders = _plan(out, runs, _describe_data(as_paths(data)))
+        save_settings(settings, out)
         for seed in seeds:
             own = {folders[name, seed]: runs[name, seed] for name in variants}
             for folder, each in own.items():
@@ -140,4 +142,6 @@ def _score(runs: dict[Path, Settings], dataset: Dataset, caches: _Caches) -> Non
         tables = score_videos(scorers, dataset, workers=next(iter(todo.values())).workers)
         for file, table in zip(todo, tables, strict=True):
             write_scores(file.with_name(f"{file.stem.replace('figures', 'scores')}.csv"), table)
-            write_json(file, measure(table))
+            # As in the papers, accuracy and F1 are at a logit of 0, before any calibration.
+            figures = measure(replace(table, threshold=table.midpoint))
+            write_json(file, replace(figures, false_alarm_rate=measure(table).false_alarm_rate))

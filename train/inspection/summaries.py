@@ -13,7 +13,7 @@ from cfi.shards.store import ShardSet, is_shard_set
 from cfi.shards.video import count_frames, probe
 from cfi.train.inspection.sheet import draw_sheet
 from cfi.train.runs.card import counted, describe_run, describe_sampling
-from cfi.train.runs.folder import HISTORY, RUN, read_clips, read_run
+from cfi.train.runs.folder import MARKER, RUN, read_clips, read_run
 from cfi.train.runs.record import TrainingClip
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def inspect(
         return _shard_set(ShardSet(path), draw)
     if draw:
         raise CfiError(f"--draw shows a shard set, and {path} is none. Run `cfi generate` first.")
-    if (path / RUN).exists() or (path / HISTORY).exists():
+    if (path / RUN).exists() or (path / MARKER).exists():
         run = read_run(path)
         return Summary("run", describe_run(run), plain(run))
     if (path / "report.html").exists():

@@ -7,8 +7,8 @@ from cfi.shards.video import Sampling
 from cfi.train.runs.record import Run
 
 _LIMITS = """\
-- Validation shares its sources and generators with training, so its AUC says little about others.
-  `cfi evaluate` measures that.
+- Validation shares its sources and generators with training, and counts counterfactuals as
+  generated, so its AUC says little about other videos. `cfi evaluate` measures that.
 - The false-alarm rate holds for real videos like those that set the threshold. Other cameras,
   codecs and subjects can raise it; `cfi calibrate` sets the threshold on your own.
 - A score is a probability only where half of all videos are generated. Where they are rare, most

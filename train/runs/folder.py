@@ -13,6 +13,7 @@ from cfi.models.adaptation import ADAPTER_CONFIG, ADAPTER_WEIGHTS, WEIGHTS
 from cfi.train.runs.card import model_card
 from cfi.train.runs.record import FORMAT_VERSION, Run, TrainingClip
 
+MARKER = ".cfi-run"
 RUN = "run.json"
 HEAD = "head.safetensors"
 CLIPS = "training_clips.json"
@@ -22,21 +23,18 @@ FROM_TRAINING = (WEIGHTS, ADAPTER_CONFIG, ADAPTER_WEIGHTS, HISTORY, "config.yaml
 
 @contextmanager
 def claim_run(folder: Path, *, overwrite: bool) -> Iterator[None]:
-    with claim_folder(folder, marker=HISTORY):
+    with claim_folder(folder, marker=MARKER):
         if (folder / RUN).exists() and not overwrite:
             raise CfiError(
                 f"{folder} holds a finished run. Give another --out, or add --overwrite."
             )
-        if not (folder / HISTORY).exists():
-            write_json(folder / HISTORY, [])
         yield
 
 
 def clear_run(folder: Path) -> None:
     """Call only when the new run is ready, so that a failed job leaves the old one whole."""
     for name in (RUN, *FROM_TRAINING):
-        if name != HISTORY:
-            (folder / name).unlink(missing_ok=True)
+        (folder / name).unlink(missing_ok=True)
 
 
 def write_run(
@@ -52,7 +50,7 @@ def write_run(
 
 def read_run(folder: Path) -> Run:
     if not (folder / RUN).is_file():
-        if (folder / HISTORY).is_file():
+        if (folder / MARKER).is_file():
             raise CfiError(f"{folder} is unfinished. Run the same `cfi train` command again.")
         raise CfiError(f"{folder} has no {RUN}. Give the --out folder of `cfi train`.")
     for name in (HEAD, CLIPS):

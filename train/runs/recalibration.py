@@ -16,8 +16,10 @@ from cfi.shards.video import fingerprint, near_duplicates, read_windows
 from cfi.train.runs.calibration import Calibration, check_rate
 from cfi.train.runs.folder import FROM_TRAINING, claim_run, clear_run, write_run
 from cfi.train.runs.loading import load_detector
-from cfi.train.runs.record import Run
+from cfi.train.runs.record import Run, TrainingClip
 from cfi.train.runs.scorer import Scorer
+
+_FAKES_FOR_A_CURVE = 10
 
 
 def calibrate(
@@ -31,7 +33,7 @@ def calibrate(
 ) -> Run:
     """Store a copy of `run` whose threshold is set on the real ones among `videos`.
 
-    If some are generated, the probabilities are fitted again too.
+    If ten or more are generated, the probabilities are fitted again too.
     """
     settings, out = settings or Settings(), Path(out)
     data = settings.data
@@ -46,7 +48,9 @@ def calibrate(
         raise CfiError("A run is not calibrated in place. Give another folder with --out.")
 
     with claim_run(out, overwrite=overwrite):
-        reals, fakes = _score_unseen(scorer, entries)
+        trained = [clip for clip in scorer.training_clips if clip.use == "training"]
+        (reals, fakes), used = _score_unseen(scorer, entries, trained)
+        fakes = fakes if len(fakes) >= _FAKES_FOR_A_CURVE else []
         if not reals:
             raise CfiError(
                 "A threshold needs real videos that the run was not trained on. Add some."
@@ -61,15 +65,16 @@ def calibrate(
                 (out / name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(scorer.folder / name, out / name)
         calibrated = replace(scorer.run, calibration=calibration)
-        write_run(out, calibrated, scorer.detector.classifier.state_dict(), scorer.training_clips)
+        write_run(out, calibrated, scorer.detector.classifier.state_dict(), trained + used)
     return calibrated
 
 
-def _score_unseen(scorer: Scorer, entries: Sequence[Entry]) -> tuple[list[float], list[float]]:
-    """Logits by label. Videos that were trained on score too well, and are left out."""
-    logits: tuple[list[float], list[float]] = ([], [])
-    skips = Skips()
-    trained = [clip.fingerprint for clip in scorer.training_clips]
+def _score_unseen(
+    scorer: Scorer, entries: Sequence[Entry], trained: Sequence[TrainingClip]
+) -> tuple[list[list[float]], list[TrainingClip]]:
+    """Logits by label, and the clips used. Videos that were trained on score too well to count."""
+    logits: list[list[float]] = [[], []]
+    skips, used, known = Skips(), [], [clip.fingerprint for clip in trained]
     with progress("Scoring", len(entries)) as advance:
         for entry in entries:
             with skips.catching(entry.name):
@@ -77,9 +82,12 @@ def _score_unseen(scorer: Scorer, entries: Sequence[Entry]) -> tuple[list[float]
                 for window in read_windows(entry.path, scorer.sampling, limit=scorer.max_windows):
                     own.append(scorer.score(window.pixels).logit)
                     prints.append(fingerprint(window.pixels))
-                if near_duplicates(prints, trained):
+                if near_duplicates(prints, known):
                     raise VideoError("the run was trained on it")
                 logits[entry.label].append(fmean(own))
+                used.append(
+                    TrainingClip(entry.name, entry.label, entry.source, prints[0], "calibration")
+                )
             advance()
     skips.check(len(entries))
-    return logits
+    return logits, used

@@ -1,6 +1,7 @@
 """run.json: what a run is."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from cfi.settings import Adaptation, Head, Readout
 from cfi.settings.section import Count
@@ -46,3 +47,4 @@ class TrainingClip:
     label: int
     source: str
     fingerprint: str
+    use: Literal["training", "calibration"] = "training"
