@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import av
 import numpy as np
@@ -11,25 +12,22 @@ from torch import Tensor
 
 from cfi.base.errors import CfiError, VideoError
 from cfi.base.files import StrPath
+from cfi.shards.video.decoding import tasks
+from cfi.shards.video.decoding.pool import isolated
 from cfi.shards.video.encoding import MIN_H265_SIDE, Codec, encode
 from cfi.shards.video.pictures import Picture, Renderer, check_size
-from cfi.shards.video.reading import as_clip, gather
+from cfi.shards.video.reading import as_clip
 from cfi.shards.video.sampling import (
     MAX_WINDOW_PIXELS,
     Sampling,
-    Times,
     VideoInfo,
     Window,
     choose,
     on_display,
-    shown_between,
     window_span,
-    window_starts,
 )
-from cfi.shards.video.sources import open_source
 
 MAX_FPS = 1000
-_WHOLE_VIDEO_RUN = 16
 
 
 @dataclass(frozen=True)
@@ -67,32 +65,16 @@ class Footage:
 def read_footage(
     path: StrPath, sampling: Sampling, *, limit: int | None = None, threads: int = 1
 ) -> Iterator[Footage]:
-    """The footage of each window of `read_windows`."""
-    with open_source(path, threads=threads) as source:
-        info = source.info
-        starts = window_starts(info.duration, sampling.seconds, limit)
-        spans = [window_span(info.duration, sampling.seconds, start) for start in starts]
-        times = source.times(spans[0][0], spans[-1][1])
-        shown = [shown_between(times, *span) for span in spans]
-        plans = [_to_hold(t, sampling, span, info) for t, span in zip(shown, spans, strict=True)]
-        held = gather(source, plans, lambda picture: picture)
-        for span, every, plan, frames in zip(spans, shown, plans, held, strict=True):
-            yield Footage(tuple(frames), plan, tuple(every.tolist()), *span, info)
+    """The footage of each window of `read_windows`.
 
-
-def _to_hold(
-    times: Times, sampling: Sampling, span: tuple[float, float], info: VideoInfo
-) -> tuple[float, ...]:
-    taken = np.unique(choose(times, sampling, *span))
-    room = MAX_WINDOW_PIXELS // (info.width * info.height)
-    if sampling.seconds is None:
-        room = min(room, _WHOLE_VIDEO_RUN * sampling.frames)
-    if room < len(taken):
-        raise VideoError(f"its full-size frames pass the limit of {MAX_WINDOW_PIXELS:,} pixels")
-    if len(times) > room:
-        runs = taken[:, None] - np.arange(room // len(taken))
-        times = times[np.unique(runs.clip(min=0))]
-    return tuple(times.tolist())
+    FFmpeg's frames cannot leave a process with all that they carry. So a worker decodes each
+    window first, and this process decodes it again only if that went well.
+    """
+    request = (sampling, limit, threads)
+    trial = isolated(tasks.footage, path, *request, tasks.discard)
+    kept = tasks.footage(Path(path), *request, lambda picture: picture)
+    for _, fields in zip(trial, kept, strict=True):
+        yield Footage(*fields)
 
 
 def reencode(footage: Footage, *, codec: Codec, crf: float) -> Footage:

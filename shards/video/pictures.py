@@ -1,5 +1,6 @@
 """From a decoded frame to upright RGB pixels of the wanted size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import av
@@ -124,6 +125,12 @@ class Renderer:
         if picture.transpose:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: -1 if picture.flip_y else 1, :: -1 if picture.flip_x else 1]
+
+
+def stack(frames: Sequence[Pixels]) -> NDArray[np.uint8]:
+    """(H, W, C) frames as one contiguous (T, C, H, W) array."""
+    planes = [frame.transpose(2, 0, 1) for frame in frames]
+    return np.stack(planes, out=np.empty((len(planes), *planes[0].shape), np.uint8))
 
 
 def _centre(pixels: Pixels, width: int, height: int) -> Pixels:

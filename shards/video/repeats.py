@@ -1,11 +1,11 @@
 """Repeated frames, which give away a clip that was made at a lower rate than it is stored at."""
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from cfi.base.files import StrPath
-from cfi.shards.video.sampling import check_seconds, shown_between, window_span
-from cfi.shards.video.sources import open_source
+from cfi.shards.video.decoding import tasks
+from cfi.shards.video.decoding.pool import isolated
+from cfi.shards.video.sampling import check_seconds
 
 _CELLS = 32
 # A change is the largest in any cell's mean luma, in levels of 255.
@@ -21,15 +21,7 @@ def repeated_share(path: StrPath, seconds: float | None = 2.0) -> float:
     A single frame gives 1. So does a frozen clip, less any keyframes that flicker.
     """
     check_seconds(seconds)
-    scaler = VideoReformatter()
-    with open_source(path, rough=True) as source:
-        span = window_span(source.duration, seconds, 0)
-        cells = [
-            scaler.reformat(picture.frame, _CELLS, _CELLS, "gray", interpolation="AREA", threads=1)
-            .to_ndarray()
-            .astype(np.int16)
-            for picture in source.pictures(shown_between(source.times(*span), *span).tolist())
-        ]
+    (cells,) = isolated(tasks.thumbnails, path, seconds, _CELLS)
     if len(cells) == 1:
         return 1.0
     change = np.abs(np.diff(cells, axis=0)).max(axis=(1, 2))

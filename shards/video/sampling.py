@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from cfi.base.errors import CfiError, VideoError, unknown
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Fit = Literal["crop", "squash", "square", "short"]
 Times = NDArray[np.float64]
@@ -74,7 +76,7 @@ class VideoInfo:
 class Window:
     """uint8 `pixels` (T, C, H, W). All times are seconds from the video's first frame."""
 
-    pixels: Tensor
+    pixels: "Tensor"
     times: tuple[float, ...]
     start: float
     end: float

@@ -70,7 +70,13 @@ def test_counts_and_rates(video):
     assert info.duration == pytest.approx(3, abs=0.002)
 
 
-def test_all_windows_in_one_pass_equal_each_alone(video, monkeypatch):
+@pytest.fixture
+def in_process(monkeypatch):
+    """Decode where the tests' patches apply."""
+    monkeypatch.setattr("cfi.shards.video.reading.isolated", lambda task, *given: task(*given))
+
+
+def test_all_windows_in_one_pass_equal_each_alone(video, in_process, monkeypatch):
     path, _ = video
     if path.name in SOUGHT:
         monkeypatch.delattr(Decoder, "all_frames")
@@ -83,7 +89,7 @@ def test_all_windows_in_one_pass_equal_each_alone(video, monkeypatch):
 
 
 @pytest.fixture
-def work(monkeypatch):
+def work(in_process, monkeypatch):
     """Counts of the frames decoded and the packets read."""
     counts = {"_decode_from": 0, "packets": 0}
     for name in counts:
@@ -130,5 +136,5 @@ def test_timestamps_in_stored_order_do_not_shuffle_the_frames(tmp_path):
 def test_threads_read_at_once(tmp_path):
     path = make_video(tmp_path / "a.mp4", scene(48))
     with ThreadPoolExecutor(4) as pool:
-        clips = list(pool.map(lambda _: read_clip(path, size=32), range(16)))
+        clips = list(pool.map(lambda _: read_window(path, Sampling(size=32)).pixels, range(16)))
     assert all(torch.equal(clip, read_clip(path, size=32)) for clip in clips)

@@ -17,7 +17,7 @@ from cfi.shards.video import (
     retime,
     write_video,
 )
-from cfi.shards.video import footage as footage_module
+from cfi.shards.video.decoding import tasks
 from support.videos import as_clip, make_video, numbered, numbers, plain, scene
 
 SMALL = Sampling(size=40)
@@ -75,7 +75,7 @@ def test_a_refused_write_leaves_no_file(tmp_path, change, message):
 @pytest.mark.parametrize("room", [1000, 20])
 @pytest.mark.parametrize("sampling", [SMALL, Sampling(4, None, 32, "square")])
 def test_footage_gives_the_same_windows(tmp_path, monkeypatch, sampling, room):
-    monkeypatch.setattr(footage_module, "MAX_WINDOW_PIXELS", room * 64 * 96)
+    monkeypatch.setattr(tasks, "MAX_WINDOW_PIXELS", room * 64 * 96)
     path = make_video(tmp_path / "a.mp4", scene(130), prepare=lambda s: s.set_display_rotation(90))
     pairs = zip(read_footage(path, sampling), read_windows(path, sampling), strict=True)
     for footage, window in pairs:

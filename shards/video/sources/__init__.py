@@ -8,7 +8,6 @@ from pathlib import Path
 import av
 
 from cfi.base.errors import VideoError
-from cfi.base.files import StrPath
 from cfi.shards.suffixes import IMAGE_SUFFIXES
 from cfi.shards.video.sources.base import Source
 from cfi.shards.video.sources.images import Images
@@ -18,12 +17,11 @@ __all__ = ["Source", "open_source"]
 
 
 @contextmanager
-def open_source(path: StrPath, *, threads: int = 1, rough: bool = False) -> Iterator[Source]:
+def open_source(path: Path, *, threads: int = 1, rough: bool = False) -> Iterator[Source]:
     """Open a video. Whatever goes wrong with the file, then or later, raises `VideoError`.
 
     `rough` leaves out the deblocking filter: faster, for statistics only.
     """
-    path = Path(path)
     try:
         status = path.stat()
         folder = stat.S_ISDIR(status.st_mode)

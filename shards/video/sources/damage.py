@@ -12,6 +12,7 @@ from av.container import InputContainer
 from cfi.base.errors import VideoError
 from cfi.shards.video.sampling import Times
 from cfi.shards.video.sources.container import DENSE_FORMATS, format_name
+from cfi.shards.video.sources.pulse import beat
 
 CUT_OFF = "the file is cut off or damaged before its end"
 
@@ -80,6 +81,7 @@ class Survey:
     def _read(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         dense, end = format_name(stream) in DENSE_FORMATS, 0
         for packet in container.demux():
+            beat()
             if dense and packet.pos is not None:
                 self._skipped |= 0 < end < packet.pos - _MAX_FRAMING_BYTES
                 extras = sum(side.data_size for side in packet.iter_sidedata())

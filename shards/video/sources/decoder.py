@@ -13,6 +13,7 @@ from av.video.frame import PictureType
 from cfi.base.errors import VideoError
 from cfi.shards.video.pictures import MAX_PIXELS, Picture
 from cfi.shards.video.sources.container import format_name, open_video
+from cfi.shards.video.sources.pulse import beat
 from cfi.shards.video.sources.timeline import Timeline
 
 
@@ -48,7 +49,7 @@ class Decoder:
         self._open()
 
     def packets(self) -> Iterator[av.Packet]:
-        return (packet for packet in self.container.demux(self.stream) if packet.size)
+        return _filled(self.container.demux(self.stream))
 
     def picture(self, frame: av.VideoFrame) -> Picture:
         aspect = self.stream.sample_aspect_ratio or self._codec.sample_aspect_ratio or 1
@@ -139,3 +140,10 @@ class Decoder:
             header = self._codec.extradata or b""
             return len(header) > 21 and header[0] == 1 and (header[21] >> 3) & 7 == 1
         return self._codec.name in ("h264", "mpeg2video")
+
+
+def _filled(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    for packet in packets:
+        beat()
+        if packet.size:
+            yield packet

@@ -13,6 +13,7 @@ from cfi.shards.suffixes import IMAGE_SUFFIXES
 from cfi.shards.video.pictures import MAX_PIXELS, Picture, check_size
 from cfi.shards.video.sampling import Times, VideoInfo
 from cfi.shards.video.sources.base import check_duration, frame_rate
+from cfi.shards.video.sources.pulse import beat
 
 FPS = 8.0  # assumed where frames carry no times
 # Pillow goes by content, not by name, and hands some other formats to outside programs.
@@ -88,11 +89,13 @@ def _frame_seconds(animation: Image.Image) -> list[float]:
     lengths = []
     for frame in ImageSequence.Iterator(animation):
         frame.load()  # WebP gives a frame's duration only then
+        beat()
         lengths.append(frame.info.get("duration", 0) / 1000 or 1 / FPS)
     return lengths
 
 
 def _picture(image: Image.Image) -> Picture:
+    beat()
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):  # Pillow would clip it to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
