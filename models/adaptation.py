@@ -15,9 +15,8 @@ from torch import Tensor
 from cfi.base.errors import CfiError, unknown
 from cfi.base.files import atomic, read_json, write_text
 from cfi.models.backbones.base import Backbone, Transformer
-from cfi.models.checkpoints import check_keys, read_state_dict
-
-Mode = Literal["frozen", "lora", "full"]
+from cfi.models.checkpoints import check_state, read_state_dict
+from cfi.settings import Adaptation
 
 WEIGHTS = "backbone.safetensors"
 ADAPTER_WEIGHTS = "adapter/adapter_model.safetensors"
@@ -26,7 +25,7 @@ ADAPTER_CONFIG = "adapter/adapter_config.json"
 
 def adapt(
     backbone: Backbone,
-    mode: Mode,
+    mode: Adaptation,
     *,
     rank: int = 8,
     alpha: float = 16.0,
@@ -38,8 +37,8 @@ def adapt(
     `blocks` limits LoRA or full tuning to that many of the last blocks, so that the backward pass
     stops early. Parts with no pretrained weights train in every mode.
     """
-    if mode not in get_args(Mode):
-        raise unknown("adaptation", mode, get_args(Mode))
+    if mode not in get_args(Adaptation):
+        raise unknown("adaptation", mode, get_args(Adaptation))
     if blocks is not None and blocks < 1:
         raise CfiError(f"{blocks} blocks cannot be adapted. Give at least 1, or leave it unset.")
     if not isinstance(backbone, Transformer):
@@ -81,7 +80,7 @@ def save_adaptation(backbone: Backbone, folder: Path) -> None:
         (folder / ADAPTER_CONFIG).unlink(missing_ok=True)
 
 
-def load_adaptation(backbone: Backbone, mode: Mode, folder: Path) -> None:
+def load_adaptation(backbone: Backbone, mode: Adaptation, folder: Path) -> None:
     """Adapt a freshly loaded backbone as it was for training, and restore what trained.
 
     LoRA is not merged: bfloat16 would round small updates away, and the scores would then differ
@@ -101,12 +100,7 @@ def load_adaptation(backbone: Backbone, mode: Mode, folder: Path) -> None:
         if own and name not in stored:
             raise _incomplete(folder / name)
         state = stored.get(name, {})
-        check_keys(
-            folder / name,
-            missing=own.keys() - state.keys(),
-            unexpected=state.keys() - own.keys(),
-            misshapen=[k for k in own.keys() & state.keys() if own[k].shape != state[k].shape],
-        )
+        check_state(own, state, folder / name)
         with torch.no_grad():
             for key, tensor in own.items():
                 tensor.copy_(state[key])

@@ -3,9 +3,9 @@
 Reading `AUTOENCODERS` imports neither torch nor diffusers.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from cfi.base.lazy import lazy_names
 from cfi.models.autoencoders.registry import AUTOENCODERS, AutoencoderSpec
 
 if TYPE_CHECKING:
@@ -19,11 +19,7 @@ __all__ = [
     "load_autoencoder",
     "locate_autoencoder",
 ]
-
-_LAZY = {"Autoencoder": "base", "load_autoencoder": "loading", "locate_autoencoder": "loading"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    {"Autoencoder": "base", "load_autoencoder": "loading", "locate_autoencoder": "loading"},
+)

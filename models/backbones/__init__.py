@@ -3,9 +3,9 @@
 The names below load on first use, so that the registry can be listed without importing torch.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from cfi.base.lazy import lazy_names
 from cfi.models.backbones.registry import BACKBONES, BackboneSpec
 
 if TYPE_CHECKING:
@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from cfi.models.backbones.loading import backbone_input, load_backbone
 
 __all__ = ["BACKBONES", "Backbone", "BackboneSpec", "Features", "backbone_input", "load_backbone"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{'base' if name.istitle() else 'loading'}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "Backbone": "base",
+        "Features": "base",
+        "backbone_input": "loading",
+        "load_backbone": "loading",
+    },
+)

@@ -15,6 +15,10 @@ from cfi.models.backbones.registry import BACKBONES
 from cfi.models.backbones.source import Config, Source
 from cfi.models.weights import local_weights
 
+# A stranger's run.json chooses these, and attention's cost grows with their square.
+MAX_SIZE = 1024
+MAX_CLIP_PIXELS = 2**25
+
 MODEL_TYPES: dict[str, type[Backbone]] = {
     "clip": Clip,
     "dinov2": Dinov2,
@@ -85,7 +89,11 @@ def _choose(
             f"The config of {name} does not give its frames, image size and patch size as single "
             "whole numbers. Correct its config.json."
         ) from error
-    return (
-        rules.frames.choose(frames, backbone=name, setting="frames"),
-        rules.size.choose(size, backbone=name, setting="size"),
-    )
+    frames = rules.frames.choose(frames, backbone=name, setting="frames")
+    size = rules.size.choose(size, backbone=name, setting="size")
+    if size > MAX_SIZE or frames * size**2 > MAX_CLIP_PIXELS:
+        raise CfiError(
+            f"{frames} frames of size {size} pass a backbone's limits: size {MAX_SIZE}, and "
+            f"{MAX_CLIP_PIXELS:,} pixels a clip. Use fewer or smaller frames."
+        )
+    return frames, size

@@ -1,14 +1,10 @@
 """A backbone's published files, fetched as they are needed and all from one commit."""
 
 import json
-from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from huggingface_hub.utils import disable_progress_bars
 
 from cfi.base.errors import CfiError
 from cfi.models.weights import snapshot
@@ -25,7 +21,9 @@ class Source:
 
     def fetch(self, *files: str) -> Path:
         """The model's folder, with those of `files` (globs) that the model has."""
-        return self._snapshot(files, quiet=any(self._descriptions.glob(files[0])))
+        found = snapshot(self.repo, files=files, revision=self.revision)
+        self.revision = found.revision
+        return found.folder
 
     def file(self, name: str) -> Path:
         if not (path := self.fetch(name) / name).is_file():
@@ -56,11 +54,4 @@ class Source:
 
     @cached_property
     def _descriptions(self) -> Path:
-        return self._snapshot(["config.json", INDEX, *_PROCESSORS], quiet=True)
-
-    def _snapshot(self, files: Sequence[str], *, quiet: bool) -> Path:
-        """The hub draws a progress bar even for files that it has already, unless `quiet`."""
-        with disable_progress_bars() if quiet else nullcontext():
-            found = snapshot(self.repo, files=files, revision=self.revision)
-        self.revision = found.revision
-        return found.folder
+        return self.fetch("config.json", INDEX, *_PROCESSORS)

@@ -43,6 +43,7 @@ def hub(tmp_path, weights, monkeypatch):
         return str(cache)
 
     monkeypatch.setattr("cfi.models.weights.snapshot_download", snapshot_download)
+    monkeypatch.setattr("cfi.models.weights._hub_answers", lambda **_: True)
     return remote, cache
 
 

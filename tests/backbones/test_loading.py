@@ -44,6 +44,7 @@ def hub(tmp_path, monkeypatch):
     hub = Hub()
     monkeypatch.delenv("CFI_WEIGHTS", raising=False)
     monkeypatch.setattr(weights, "snapshot_download", hub.download)
+    monkeypatch.setattr(weights, "_hub_answers", lambda **_: True)
     return hub
 
 

@@ -9,8 +9,9 @@ import torch
 from cfi.base.errors import CfiError
 from cfi.models.autoencoders.base import Autoencoder
 from cfi.models.autoencoders.diffusers_vaes.adapters import CLASSES
-from cfi.models.autoencoders.files import fetch, files_revision, quiet
-from cfi.models.checkpoints import check_keys
+from cfi.models.autoencoders.files import files_revision
+from cfi.models.checkpoints import check_keys, quiet
+from cfi.models.weights import snapshot
 
 _SUBFOLDERS = ("vae/", "diffusers/", "")
 _STEM = "diffusion_pytorch_model"
@@ -75,7 +76,7 @@ def find_checkpoint(
     """Fetch the autoencoder of `repo`, and nothing else of a pipeline."""
     if Path(repo).expanduser().is_file():
         raise CfiError(f"{repo} is a file. Give the folder that holds it and its config.json.")
-    found = fetch(repo, [f"{prefix}config.json" for prefix in _SUBFOLDERS], revision)
+    found = snapshot(repo, files=[f"{p}config.json" for p in _SUBFOLDERS], revision=revision)
     prefix = next((p for p in _SUBFOLDERS if (found.folder / p / "config.json").is_file()), None)
     if prefix is None:
         raise CfiError(
@@ -84,10 +85,9 @@ def find_checkpoint(
         )
     class_name = class_name or _supported_class(found.folder / prefix / "config.json", repo)
 
-    cached = any(found.folder.glob(f"{prefix}{_STEM}*"))
     for variant, endings in _FORMATS:
         patterns = [f"{prefix}{_STEM}{ending}" for ending in endings]
-        folder = fetch(repo, patterns, found.revision, bar=not cached).folder
+        folder = snapshot(repo, files=patterns, revision=found.revision).folder
         if files := sorted(path for pattern in patterns for path in folder.glob(pattern)):
             return DiffusersCheckpoint(class_name, files, variant, found.revision)
     raise CfiError(f"{repo} has no {prefix}{_STEM}.safetensors. Fetch it again, with its weights.")

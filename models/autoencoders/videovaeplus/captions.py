@@ -9,23 +9,19 @@ import torch
 from torch import nn
 
 from cfi.base.errors import CfiError
-from cfi.models.autoencoders.files import fetch, quiet
 from cfi.models.autoencoders.videovaeplus.attention import Text
-from cfi.models.checkpoints import check_keys
-from cfi.models.weights import Snapshot
+from cfi.models.checkpoints import check_keys, quiet
+from cfi.models.weights import Snapshot, snapshot
 
 TEXT_ENCODER = "google/flan-t5-large"
-_WEIGHTS = "model.safetensors"
+_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _MAX_TOKENS = 100
 _PLAIN = str.maketrans("‘’“”–—", "''\"\"--")
 _NOT_PROSE = re.compile(r"https?://\S+|www\.\S+|<[^<>]*>|@\w+|\.{2,}|[][(){}|/*#&@~]")
 
 
 def find_text_encoder() -> Snapshot:
-    found = fetch(TEXT_ENCODER, ["config.json", "tokenizer.json", "tokenizer_config.json"], None)
-    return fetch(
-        TEXT_ENCODER, [_WEIGHTS], found.revision, bar=not (found.folder / _WEIGHTS).exists()
-    )
+    return snapshot(TEXT_ENCODER, files=_FILES)
 
 
 def clean(caption: str) -> str:

@@ -2,8 +2,6 @@
 
 import pickle
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import torch
@@ -16,7 +14,7 @@ from cfi.models.backbones.attention import attend
 from cfi.models.backbones.base import Transformer
 from cfi.models.backbones.inputs import Normalisation
 from cfi.models.backbones.source import Config, Source
-from cfi.models.checkpoints import check_keys
+from cfi.models.checkpoints import check_keys, quiet
 
 # With these a config could make transformers fetch kernels or import other packages.
 _UNSAFE_SETTING = re.compile(r".*_implementation.*|quantization_config|auto_map")
@@ -49,7 +47,7 @@ class HubBackbone(Transformer):
         **options: Any,
     ) -> Any:
         """A `model_class` with the weights of `source`, or with `state` if that is given."""
-        from transformers import AttentionInterface
+        from transformers import AttentionInterface, logging
 
         AttentionInterface.register(_ATTENTION, _attention)
         folder = None
@@ -58,7 +56,7 @@ class HubBackbone(Transformer):
             if not any(folder.glob("model*.safetensors")):
                 folder = source.fetch("pytorch_model*.bin", "pytorch_model.bin.index.json")
         try:
-            with _quiet():
+            with quiet(logging):
                 model, found = model_class.from_pretrained(
                     folder,
                     config=model_class.config_class.from_dict(_harmless(config)),
@@ -107,18 +105,3 @@ def _harmless(config: Config) -> Config:
         for key, value in config.items()
         if not _UNSAFE_SETTING.fullmatch(key)
     }
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
