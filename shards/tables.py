@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import stat
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -71,10 +72,11 @@ def read_table(
     for line, cells in _records(path, text, separator):
         if line <= header_line or not "".join(cells).strip():
             continue
-        cells += [""] * (width - len(cells))
-        if _heading(cells[first]) == header[first] and list(map(_heading, cells)) == header:
+        like_header = len(cells) >= width and _heading(cells[first]) == header[first]
+        if like_header and list(map(_heading, cells)) == header:
             continue  # files joined end to end repeat their header
-        row = Row(path, line, blank | {name: _unescape(cells[at]) for name, at in columns.items()})
+        given = {name: _unescape(cells[at]) for name, at in columns.items() if at < len(cells)}
+        row = Row(path, line, blank | given)
         if "".join(cells[len(header) :]).strip():
             raise row.error(
                 f"it has {len(cells)} cells and the header has {len(header)}. "
@@ -89,6 +91,8 @@ def read_text(path: Path) -> str:
     from bs4.dammit import UnicodeDammit
 
     try:
+        if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device might never end
+            raise CfiError(f"{path} is not a file. Check the path.")
         data = path.read_bytes()
     except OSError as error:
         raise CfiError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

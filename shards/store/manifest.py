@@ -17,8 +17,8 @@ MANIFEST = "manifest.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Shard:
-    name: Annotated[str, Field(pattern=r"^shard-\d+\.tar$")]  # never a path, a URL or a pipe
-    size: int
+    name: Annotated[str, Field(pattern=r"^shard-\d{1,12}\.tar$")]  # never a path, a URL or a pipe
+    size: Annotated[int, Field(ge=0, lt=2**63)]
     sha256: str
     samples: int
     views: dict[str, int]  # by role
@@ -29,9 +29,9 @@ class Shard:
         path = folder / self.name
         if not path.is_file():
             return "missing"
-        if path.stat().st_size < self.size:
+        if (size := path.stat().st_size) < self.size:
             return "cut short"
-        return None if sha256(path) == self.sha256 else "altered"
+        return None if size == self.size and sha256(path) == self.sha256 else "altered"
 
 
 @dataclass(frozen=True)

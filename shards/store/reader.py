@@ -1,14 +1,12 @@
 """Reading a shard set."""
 
-import tarfile
 from collections.abc import Iterator
 from pathlib import Path
-
-from webdataset.tariterators import group_by_keys, tar_file_expander
 
 from cfi.base.errors import CfiError
 from cfi.base.files import StrPath
 from cfi.shards.store.manifest import MANIFEST, Manifest, Shard
+from cfi.shards.store.members import read_members
 from cfi.shards.store.sample import Sample
 
 
@@ -30,19 +28,26 @@ class ShardSet:
             yield from self.read(shard)
 
     def verify(self, shard: Shard) -> None:
-        """A tar that is cut between two members reads without an error, so check its hash."""
+        """Most changes to a tar's contents read without an error, so check its hash."""
         if fault := shard.fault(self.folder):
             raise self._damaged(shard, fault)
 
     def read(self, shard: Shard) -> Iterator[Sample]:
-        # WebDataset gets an open file. Given a name, it would expand braces, cut at `#` and run
-        # anything after `pipe:`.
-        with (self.folder / shard.name).open("rb") as stream:
+        path, sampling, count = self.folder / shard.name, self.manifest.sampling, 0
+        if not path.is_file():  # a named pipe would block
+            raise self._damaged(shard, "missing")
+        shape = (sampling.frames, 3, sampling.size, sampling.size)
+        with path.open("rb") as stream:
             try:
-                files = tar_file_expander([{"url": shard.name, "stream": stream}])
-                yield from map(Sample.from_members, group_by_keys(files))
-            except (tarfile.TarError, KeyError, ValueError) as error:
-                raise self._damaged(shard, f"unreadable ({type(error).__name__})") from error
+                for sample in map(Sample.from_members, read_members(stream)):
+                    if any(view.shape != shape for view in sample.record.views.values()):
+                        raise ValueError(f"a view does not have the manifest's shape, {shape}")
+                    count += 1
+                    yield sample
+            except ValueError as error:
+                raise self._damaged(shard, f"unreadable: {error}") from error
+        if count != shard.samples:
+            raise self._damaged(shard, f"altered: it holds {count} of {shard.samples} samples")
 
     def _damaged(self, shard: Shard, fault: str) -> CfiError:
         return CfiError(

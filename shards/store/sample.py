@@ -1,12 +1,13 @@
 """One window of one video: a record, and named views of it."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 from torch import Tensor
 
 from cfi.base.errors import CfiError
+from cfi.shards.store.members import check_size
 from cfi.shards.store.strips import decode_strip, encode_strip
 
 Role = Literal["real", "generated", "counterfactual", "reconstruction"]
@@ -20,8 +21,8 @@ class View:
     crop: str
     made_from: str | None = None  # another view's name
     vae: str | None = None
-    high_fraction: float | None = None
-    blend: float | None = None
+    high_fraction: FiniteFloat | None = None
+    blend: FiniteFloat | None = None
     codec_steps: tuple[str, ...] = ()
     seed: int | None = None
 
@@ -37,12 +38,12 @@ class Record:
     caption: str
     width: int
     height: int
-    fps: float
-    duration: float
+    fps: FiniteFloat
+    duration: FiniteFloat
     codec: str
     bit_rate: int | None
-    times: tuple[float, ...]
-    fingerprint: str
+    times: tuple[FiniteFloat, ...]
+    fingerprint: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
     views: dict[str, View]
 
     @property
@@ -75,10 +76,30 @@ class Sample:
 
     def to_members(self) -> dict[str, Any]:
         strips = {f"{name}.webp": data for name, data in self.strips.items()}
-        return {"__key__": self.record.key, "json": _RECORD.dump_json(self.record), **strips}
+        members, held = {"json": _RECORD.dump_json(self.record), **strips}, 0
+        for field, data in members.items():
+            try:
+                check_size(field, len(data), held)
+            except ValueError as error:
+                raise CfiError(
+                    f"{self.record.file} cannot be stored: {error}. Shorten its caption, or lower "
+                    "shards.counterfactuals."
+                ) from None
+            held += len(data)
+        return {"__key__": self.record.key, **members}
 
     @classmethod
-    def from_members(cls, members: dict[str, Any]) -> "Sample":
-        """Only the fields that the record names are read: nothing in a shard is ever unpickled."""
-        record = _RECORD.validate_json(members["json"])
-        return cls(record, {name: members[f"{name}.webp"] for name in record.views})
+    def from_members(cls, members: dict[str, bytes]) -> "Sample":
+        """Only the fields that the record names are used: nothing in a shard is ever unpickled."""
+        try:
+            record = _RECORD.validate_json(members["json"])
+            sample = cls(record, {name: members[f"{name}.webp"] for name in record.views})
+            role = record.views[ORIGINAL].role
+        except (KeyError, ValidationError) as error:
+            raise ValueError("a record is damaged, or a part of its sample is missing") from error
+        if role != ("generated" if record.label else "real"):
+            raise ValueError("a record's label and role disagree")
+        fused = (view for view in record.views.values() if view.role == "counterfactual")
+        if any(None in (view.vae, view.high_fraction, view.blend) for view in fused):
+            raise ValueError("a counterfactual does not say how it was made")
+        return sample

@@ -30,8 +30,10 @@ def encode_strip(clip: Tensor) -> bytes:
 
 def decode_strip(data: bytes, shape: tuple[int, int, int, int]) -> Tensor:
     frames, _, height, width = shape
+    # Pillow allocates the size that a header claims as soon as it opens the image.
+    claimed = int.from_bytes(data[21:25], "little") % 2**28
+    if data[8:16] != b"WEBPVP8L" or divmod(claimed, 2**14) != (frames * height - 1, width - 1):
+        raise ValueError(f"it is no lossless WebP of the shape {shape}")
     with Image.open(io.BytesIO(data), formats=["WEBP"]) as image:
-        if image.size != (width, frames * height):
-            raise ValueError(f"an image of {image.size} does not hold a clip of {shape}")
         rows = torch.from_numpy(np.array(image.convert("RGB")))
     return rearrange(rows, "(t h) w c -> t c h w", t=frames).contiguous()
