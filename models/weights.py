@@ -35,16 +35,21 @@ def local_weights(name: str) -> Path | None:
     if not (root := os.environ.get("CFI_WEIGHTS")):
         return None
     candidates = (Path(root).expanduser() / part for part in (name, Path(name).name))
-    return next((path for path in candidates if path.exists()), None)
+    return next((path for path in candidates if os.path.exists(path)), None)  # noqa: PTH110
+
+
+def local_folder(repo: str) -> Path | None:
+    """The folder that `repo` names, or else its copy in `CFI_WEIGHTS`."""
+    # A stranger's run chooses the name, and Path raises on one too long or on an unknown `~user`.
+    folder = os.path.expanduser(repo)  # noqa: PTH111
+    return Path(folder) if os.path.isdir(folder) else local_weights(repo)  # noqa: PTH112
 
 
 def snapshot(repo: str, *, files: Sequence[str], revision: str | None = None) -> Snapshot:
     """The folder of a model, given as a folder or a hub id. Only `files` (globs) are downloaded."""
     if "://" in repo:  # not quoted in the message: it may hold a token
         raise CfiError("A model is given as a URL. Give its hub id, as owner/name, or a folder.")
-    if (folder := Path(repo).expanduser()).is_dir():
-        return Snapshot(folder, None)
-    if found := local_weights(repo):
+    if found := local_folder(repo):
         return Snapshot(found, None)
     if revision is not None and not _REVISION.fullmatch(revision):
         raise CfiError(f"The revision of {repo} is no commit, branch or tag. Restore the run.")

@@ -1,6 +1,5 @@
 """From a name to weights on disk, and from those to a model."""
 
-from pathlib import Path
 from typing import Protocol
 
 import torch
@@ -11,7 +10,7 @@ from cfi.models.autoencoders.diffusers_vaes.checkpoint import find_checkpoint
 from cfi.models.autoencoders.registry import AUTOENCODERS, DiffusersSpec, TinySpec, VideoVaePlusSpec
 from cfi.models.autoencoders.tiny.checkpoint import TinyCheckpoint
 from cfi.models.autoencoders.videovaeplus.checkpoint import VideoVaePlusCheckpoint
-from cfi.models.weights import local_weights
+from cfi.models.weights import local_folder
 
 
 class Checkpoint(Protocol):
@@ -45,6 +44,6 @@ def _find(name: str) -> Checkpoint:
         return TinyCheckpoint(spec)
     if isinstance(spec, VideoVaePlusSpec):
         return VideoVaePlusCheckpoint(spec)
-    if "/" in name or (name and (Path(name).is_dir() or local_weights(name))):
+    if "/" in name or (name and local_folder(name)):
         return find_checkpoint(name)
     raise unknown("autoencoder", name, AUTOENCODERS, advice="A hub id or a folder also works.")

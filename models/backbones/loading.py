@@ -1,7 +1,5 @@
 """From a registry name, a hub id or a folder to a backbone."""
 
-from pathlib import Path
-
 from cfi.base.errors import CfiError, unknown
 from cfi.models.backbones.base import Backbone
 from cfi.models.backbones.hub.clip import Clip, XClip
@@ -13,7 +11,7 @@ from cfi.models.backbones.rebuilt.npr import Npr
 from cfi.models.backbones.rebuilt.uniformer import UniFormerV2
 from cfi.models.backbones.registry import BACKBONES
 from cfi.models.backbones.source import Config, Source
-from cfi.models.weights import local_weights
+from cfi.models.weights import local_folder
 
 # A stranger's run.json chooses these, and attention's cost grows with their square.
 MAX_SIZE = 1024
@@ -76,7 +74,7 @@ def _find(name: str, revision: str | None) -> tuple[type[Backbone], Source]:
 
 
 def _is_local(repo: str) -> bool:
-    return bool(repo) and (Path(repo).expanduser().is_dir() or local_weights(repo) is not None)
+    return bool(repo) and local_folder(repo) is not None
 
 
 def _choose(

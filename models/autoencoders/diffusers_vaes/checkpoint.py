@@ -1,6 +1,7 @@
 """Finding a diffusers autoencoder in a hub repository or a folder, and loading it strictly."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def find_checkpoint(
     repo: str, class_name: str | None = None, revision: str | None = None
 ) -> DiffusersCheckpoint:
     """Fetch the autoencoder of `repo`, and nothing else of a pipeline."""
-    if Path(repo).expanduser().is_file():
+    if os.path.isfile(os.path.expanduser(repo)):  # noqa: PTH111, PTH113 (Path raises on odd names)
         raise CfiError(f"{repo} is a file. Give the folder that holds it and its config.json.")
     found = snapshot(repo, files=[f"{p}config.json" for p in _SUBFOLDERS], revision=revision)
     prefix = next((p for p in _SUBFOLDERS if (found.folder / p / "config.json").is_file()), None)

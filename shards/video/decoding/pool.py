@@ -73,12 +73,10 @@ def _begin(request: object) -> "_Worker":
 class _Worker:
     def __init__(self) -> None:
         # In a process group of its own, so that Ctrl-C does not reach it.
+        apart: dict[str, Any] = {"process_group": 0}
         if sys.platform == "win32":
-            apart: dict[str, Any] = {
-                "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-            }
-        else:
-            apart = {"process_group": 0}
+            flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+            apart = {"creationflags": flags}
         paths = [entry or _CFI_PARENT for entry in sys.path]  # "" is wherever the user is by now
         self.process: Any = subprocess.Popen(
             [sys.executable, "-X", f"utf8={sys.flags.utf8_mode}", "-c", _PROGRAM, *paths],
