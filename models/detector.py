@@ -1,5 +1,6 @@
 """A backbone, a readout and a head, as one network."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ from cfi.models.heads import DualHead, Output, SingleHead
 from cfi.models.readouts import VPVP, LayerStream, layer_statistics
 from cfi.settings import Head, Readout
 
-_LAYERS_READ = 6
+_LAYERS_READ = (4, 5, 6, 7, 8, 9)  # of 12; other depths are read at the same shares
+# Beside the layer statistics. At full strength V-PVP learns the training videos' subjects first.
+_VPVP_SHARE = 0.1
 
 
 class Encoded(NamedTuple):
@@ -54,8 +57,7 @@ class Classifier(nn.Module):
                 raise CfiError("V-PVP reads motion. Raise clip.frames, or add readout=mean.")
             self.vpvp, self.width = VPVP(backbone.dim), VPVP.width
         if readout == "vpvp-layers":
-            evenly = (backbone.depth * (i + 1) / _LAYERS_READ for i in range(_LAYERS_READ))
-            self.layers = sorted({max(1, round(layer)) for layer in evenly})
+            self.layers = sorted({math.ceil(backbone.depth * n / 12) for n in _LAYERS_READ})
             self.stream = LayerStream(3 * len(self.layers) * backbone.dim)
         self.head = self.new_head(head)
 
@@ -74,7 +76,9 @@ class Classifier(nn.Module):
         if self.vpvp is None:  # tokens come before the backbone's final norm, at any scale
             return nn.functional.layer_norm(encoded.tokens.mean(dim=(1, 2)), (self.width,))
         feature = self.vpvp(encoded.tokens)
-        return feature if self.stream is None else feature + self.stream(encoded.statistics)
+        if self.stream is None:
+            return feature
+        return _VPVP_SHARE * feature + self.stream(encoded.statistics)
 
 
 class Detector(nn.Module):

@@ -60,7 +60,7 @@ def read_json(path: Path, kind: type[T], *, newest_version: int | None = None) -
                 f"{newest_version}. Upgrade cfi."
             )
         return TypeAdapter(kind).validate_python(data)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         cause = repr(error)
         if isinstance(error, ValidationError):
             first = error.errors()[0]
@@ -102,6 +102,9 @@ def claim_folder(folder: Path, *, marker: str) -> Iterator[None]:
             f"Another job is writing to {folder}. Wait for it, or give another --out."
         ) from None
     with lock:
+        if (folder / marker).exists():
+            for partial in folder.glob(".*.partial"):  # of a job that was killed
+                partial.unlink()
         if marker.startswith("."):
             (folder / marker).touch()
         yield

@@ -47,6 +47,8 @@ def suggest(*words: object) -> None:
 
 
 def show_prediction(prediction: "Prediction") -> None:
+    if prediction.caution:
+        return say(f"{prediction.path}: no verdict: {prediction.caution}")
     rate = prediction.false_alarm_rate
     basis = "uncalibrated" if rate is None else f"for {100 * rate:.3g}% false alarms"
     say(
@@ -60,5 +62,3 @@ def show_prediction(prediction: "Prediction") -> None:
         spans = [f"{start:.1f}-{end:.1f} s" for start, end in prediction.flagged]
         listed = ", ".join(spans[:_SPANS_NAMED]) + (", ..." if spans[_SPANS_NAMED:] else "")
         say(f"  {above} of {len(windows)} windows look generated{chance}: {listed}")
-    if prediction.caution:
-        say(f"  Caution: {prediction.caution}.")

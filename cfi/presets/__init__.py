@@ -1,6 +1,7 @@
 """The presets, and the one way from a preset, a YAML file and overrides to checked settings."""
 
 import re
+import reprlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from cfi.base.files import StrPath, plain, write_text
 from cfi.settings import Settings
 
 _FOLDER = Path(__file__).parent
+_MAX_ALIASES = 24  # nested, they grow exponentially
 _TEXTS = ("backbone", "vae.pool", "data.sources", "data.exclude", "data.vaes")
 # The first line of a preset is a comment that says what it is for.
 PRESETS = {
@@ -69,11 +71,15 @@ def flatten(values: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 def _read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(path.read_bytes()) or {}
+        data = path.read_bytes()
+        aliases = sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(data))
+        values = {} if aliases > _MAX_ALIASES else yaml.safe_load(data) or {}
     except OSError as error:
         raise CfiError(f"Cannot read {path}: {error.strerror}. Check --config.") from error
-    except yaml.YAMLError as error:
+    except Exception as error:  # PyYAML lets ValueError, KeyError, RecursionError and more through
         raise CfiError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from error
+    if aliases > _MAX_ALIASES:
+        raise CfiError(f"{path} has over {_MAX_ALIASES} YAML aliases. Write the values out.")
     if not isinstance(values, dict):
         raise CfiError(f"{path} holds no settings. Write lines such as `backbone: clip`.")
     return {name.lower(): value for name, value in flatten(values)}
@@ -117,6 +123,8 @@ def _apply(settings: Settings, changes: dict[str, Any]) -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"][:2]))
-        given = f"{name}={changes[name]}" if name in changes else name
+        value = changes.get(name)
+        shown = reprlib.repr(value) if isinstance(value, list | dict) else value
+        given = f"{name}={shown}" if name in changes else name
         reason = first["msg"].removeprefix("Value error, ")
         raise CfiError(f"Bad setting {given}: {reason[0].lower()}{reason[1:]}.") from None

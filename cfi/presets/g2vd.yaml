@@ -34,6 +34,7 @@ train:
   reals: 4
   paired: 1
   generated: 1
+  degrade: 0
   accumulate: 16
   lr: 1.0e-6
   full_lr: 1.0e-6

@@ -6,7 +6,8 @@ shards:
   videos_per_shard: 32
   reconstructions: true
 train:
-  frozen_epochs: 10
-  epochs: 3
+  frozen_epochs: 15
+  epochs: 2
   reals: 8
   chunk: 1
+  cache_gb: 2.5

@@ -15,6 +15,7 @@ augment:
   enabled: false
 train:
   counterfactuals: false
+  degrade: 0
   frozen_epochs: 0
   epochs: 10
 grid:

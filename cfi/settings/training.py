@@ -32,8 +32,9 @@ class LossSettings:
     causal: NonNegative = 1.0
     noncausal: NonNegative = 1.0
     counterfactual: Positive = 0.5
-    hsic: NonNegative = 450.0
-    hsic_start: NonNegative = 50.0
+    # With the few updates that a small set gives, G2VD's 450 drowns the two other terms.
+    hsic: NonNegative = 2.0
+    hsic_start: NonNegative = 0.0
     hsic_warmup_epochs: Natural = 5
 
 
@@ -61,6 +62,7 @@ class TrainSettings:
     reals: Count = 16
     paired: Fraction = 0.5
     generated: Fraction = 0.5
+    degrade: Share = 0.6
     accumulate: Count = 1
     lr: Positive = 1e-3
     lora_lr: Positive = 2e-4

@@ -11,6 +11,12 @@ from cfi.shards.datasets.records import Draft, Entry
 from cfi.shards.datasets.walk import absolute
 
 _ANY_HOME = re.compile(r"^(?:.*/(?:home|users)/[^/]+|/root|[a-z]:)/", re.IGNORECASE)
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/]*@|(?<=\w)\?[\w.%-]+=.*")
+
+
+def without_secrets(name: str) -> str:
+    """A URL, or a file that wget named after one, less the parts that may hold a token."""
+    return _LOGIN_OR_QUERY.sub("", name)
 
 
 def shareable_parts(folder: str) -> list[str]:
@@ -76,6 +82,7 @@ def _entry(draft: Draft, name: str) -> Entry:
 
 def _portable(text: str) -> str:
     """The same on macOS and Linux, and fit for JSON even where the file's name is not UTF-8."""
+    text = without_secrets(text)
     if text.isascii():
         return text
     valid = text.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -106,7 +106,6 @@ def test_nothing_shared_holds_a_token_or_the_home_folder(cli, made, tmp_path, mo
     assert [path.name for path in files if b"SECRET" in path.read_bytes()] == []
 
 
-@pytest.mark.xfail(reason="names keep their query")
 def test_a_file_named_after_a_signed_url_is_stored_without_the_signature(cli, made, tmp_path):
     """wget keeps the query in the name."""
     videos = [tmp_path / f"{n}.mp4?Expires=1&Signature=SECRET{n}" for n in range(2)]
@@ -117,7 +116,6 @@ def test_a_file_named_after_a_signed_url_is_stored_without_the_signature(cli, ma
     assert not [path.name for path in tmp_path.glob("shards/*") if b"SECRET" in path.read_bytes()]
 
 
-@pytest.mark.xfail(reason="names keep their query")
 def test_another_detectors_signed_urls_stay_out_of_the_report(cli, tmp_path):
     rows = [f"https://u:SECRET@videos.invalid/{n}.mp4?sig=SECRET,{n % 2},0.{n}" for n in range(8)]
     (tmp_path / "theirs.csv").write_text("\n".join(["path,label,score", *rows]))

@@ -71,7 +71,6 @@ def test_train_after_kill_9_while_it_stores_the_run(train, tmp_path):
     assert train.files(tmp_path) == train.unbroken
 
 
-@pytest.mark.xfail(reason="a killed job's partial file is not removed")
 def test_a_half_written_checkpoint_does_not_stay(train, tmp_path):
     assert train.run(tmp_path, kill_at=2, eager=True)[0] == -signal.SIGKILL
     train.finish(tmp_path)

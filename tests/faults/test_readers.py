@@ -58,7 +58,6 @@ def check_run(path, made):
 @pytest.mark.parametrize("name", ["run.json", "training_clips.json", "adapter/adapter_config.json"])
 @settings(max_examples=40)
 @given(st.data())
-@pytest.mark.xfail(reason="labels and calibrations are not range-checked")
 def test_any_value_in_a_run(run, folder, made, name, data):
     check_run(run(name, data.draw(altered(stored(folder, name)))), made)
 
@@ -91,7 +90,6 @@ def test_a_run_may_name_any_backbone(run, folder, name):
 
 @pytest.mark.parametrize("way", [("curve", "offset"), ("curve", "slope"), ("real_logits", 0)])
 @pytest.mark.parametrize("number", ["nan", "inf"])
-@pytest.mark.xfail(reason="calibrations are not range-checked")
 def test_a_calibration_is_finite(run, folder, way, number):
     path = run(
         "run.json", changed(stored(folder, "run.json"), ("calibration", *way), float(number))
@@ -160,7 +158,6 @@ def merge_bomb(levels):
 
 
 @pytest.mark.parametrize("text", [bomb(6), merge_bomb(17)], ids=["lists", "merges"])
-@pytest.mark.xfail(reason="aliases are not counted")
 def test_an_alias_bomb_is_not_expanded(folder, text):
     with pytest.raises(CfiError, match="aliases"):
         load_config(folder, text.encode())
@@ -183,7 +180,6 @@ def test_an_alias_bomb_is_not_expanded(folder, text):
     ],
     ids=lambda text: text[:24],
 )
-@pytest.mark.xfail(reason="only YAMLError is caught")
 def test_a_hostile_config_is_refused_in_a_line(folder, text):
     with pytest.raises(CfiError) as caught:
         load_config(folder, text.encode())
@@ -195,7 +191,6 @@ def test_a_hostile_config_is_refused_in_a_line(folder, text):
     [b"[" * 100_000, b'{"format_version": 1, "model": "\\ud800"}'],
     ids=["deep", "surrogate"],
 )
-@pytest.mark.xfail(reason="RecursionError is not caught")
 def test_hostile_json_is_refused(run, data):
     with pytest.raises(CfiError, match="damaged"):
         cfi.inspect(run("run.json", data))

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -6,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import gelu, softplus
 
+from cfi import load_settings
 from cfi.models import VPVP, Detector, DualHead, hsic
 from cfi.models.adaptation import adapt
 from cfi.models.backbones import load_backbone
 from cfi.models.heads import Output, SingleHead
 from cfi.models.readouts import LayerStream
-from cfi.settings import LossSettings
 from cfi.train.fitting.losses import detection_loss, hsic_weight
+
+G2VD = load_settings("g2vd").loss
 
 
 @pytest.fixture(autouse=True)
@@ -86,16 +89,16 @@ def test_the_loss_labels_and_weighs_each_role():
     roles = ["real", "generated", "counterfactual", "real"]
     causal = (softplus(a[0]) + softplus(-a[1]) + 0.5 * softplus(-a[2]) + softplus(a[3])) / 3.5
     noncausal = (softplus(b[0]) + softplus(-b[1]) + softplus(b[2]) + softplus(b[3])) / 4
-    single = detection_loss(Output(a, features), roles, LossSettings(), epoch=9)
-    dual = detection_loss(Output(a, features, b, features), roles, LossSettings(), epoch=9)
+    single = detection_loss(Output(a, features), roles, G2VD, epoch=9)
+    dual = detection_loss(Output(a, features, b, features), roles, G2VD, epoch=9)
     torch.testing.assert_close(single, causal)
     torch.testing.assert_close(dual, causal + noncausal + 450 * hsic(features, features))
 
 
 def test_the_hsic_weight_rises_over_five_epochs():
-    weights = [hsic_weight(LossSettings(), epoch) for epoch in range(7)]
+    weights = [hsic_weight(G2VD, epoch) for epoch in range(7)]
     assert weights == pytest.approx([50, 130, 210, 290, 370, 450, 450])
-    assert hsic_weight(LossSettings(hsic=0), 0) == 0
+    assert hsic_weight(replace(G2VD, hsic=0), 0) == 0
 
 
 @pytest.fixture
@@ -107,7 +110,7 @@ def detector(tiny):
 
 def test_the_layer_stream_starts_as_the_published_readout(detector):
     encoded = detector.encode(torch.rand(2, 4, 3, 32, 32))
-    assert torch.equal(detector(encoded).causal, detector.classifier.vpvp(encoded.tokens))
+    assert torch.equal(detector(encoded).causal, 0.1 * detector.classifier.vpvp(encoded.tokens))
 
 
 def test_chunks_give_the_gradient_of_the_whole_batch(detector):

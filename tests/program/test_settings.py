@@ -77,7 +77,6 @@ def test_a_stored_config_hides_the_home_directory(tmp_path):
 
 def test_the_docs_name_every_setting():
     docs = Path(__file__).parents[2] / "docs"
-    text = "".join(
-        (docs / page).read_text(encoding="utf-8") for page in ("settings.md", "evaluation.md")
-    )
-    assert [name for name, _ in flatten(plain(load_settings())) if f"`{name}`" not in text] == []
+    general, own = ((docs / page).read_text("utf-8") for page in ("settings.md", "evaluation.md"))
+    for name, _ in flatten(plain(load_settings())):
+        assert f"`{name}`" in general or f"`{name.removeprefix('evaluate.')}`" in own

@@ -52,12 +52,12 @@ def test_false_alarms_do_not_grow_with_length(scorer):
     assert alarms(100) < alarms(1) == pytest.approx(0.05, abs=0.015)
 
 
-def test_a_frozen_clip_gets_a_caution(scorer, tmp_path):
-    frames = frames_of(0)
+def test_a_frozen_clip_is_not_judged(scorer, tmp_path):
+    frames, scorer.threshold = frames_of(0), 0
     assert scorer.predict(write_frames(tmp_path / "moving.mp4", frames)).caution is None
-    assert (
-        "nothing moves" in scorer.predict(write_frames(tmp_path / "a.mp4", frames[[0] * 8])).caution
-    )
+    frozen = scorer.predict(write_frames(tmp_path / "frozen.mp4", frames[[0] * 8]))
+    assert (frozen.score, frozen.verdict, frozen.flagged) == (0.5, "real", ())
+    assert "nothing moves" in frozen.caution
 
 
 def test_the_user_chooses_the_false_alarm_rate(scorer, made):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import cfi
 from cfi import CfiError
+from cfi.shards.video.degrading import degrade
 from cfi.train.data import open_source
 from cfi.train.data.augment import Augmentation
 from cfi.train.data.batches import Batches
@@ -73,7 +74,9 @@ def test_folds_hold_out_whole_groups_and_each_real_video_once(videos, seed):
     ],
 )
 def test_an_epoch_is_balanced_and_sees_each_real_once(made, overrides, counterfactuals, roles):
-    batches = epoch_of(made / "shards", *overrides, counterfactuals=counterfactuals)
+    batches = epoch_of(
+        made / "shards", "train.degrade=0", *overrides, counterfactuals=counterfactuals
+    )
     assert all(Counter(row.clip.role for row in rows) == roles for rows in batches)
     reals = [row.clip.key for rows in batches for row in rows if row.clip.role == "real"]
     assert len(reals) == len(set(reals)) == 24
@@ -180,3 +183,25 @@ def test_settings_that_shards_cannot_follow_are_refused_and_those_of_generate_ar
         source_of(tmp_path / "shards")
     with pytest.raises(CfiError, match="made with other values"):
         source_of(tmp_path / "shards", "data.fraction=0.1")
+
+
+def test_only_clips_outside_pairs_are_degraded(made):
+    for rows in epoch_of(made / "shards", "train.degrade=1"):
+        plain = [row.clip.key.endswith(("original", "cf0")) for row in rows]
+        assert plain[:6] == [True] * 4 + [False] * 2
+    for rows in epoch_of(made / "shards", "train.degrade=1", "data.exclude=[gen-a,gen-b]"):
+        assert [(r.clip.role, r.clip.key.endswith("original")) for r in rows[8:]] == [
+            ("real", False)
+        ] * 2
+
+
+@given(st.integers(1, 5), st.integers(16, 41), st.integers(16, 41), st.integers(0, 999))
+def test_degrading_repeats_and_keeps_the_shape_and_the_colour(frames, height, width, seed):
+    clip = (
+        torch.tensor([200, 30, 60], dtype=torch.uint8)
+        .view(3, 1, 1)
+        .repeat(frames, 1, height, width)
+    )
+    degraded = degrade(clip, seed)
+    assert torch.equal(degraded, degrade(clip, seed)) and degraded.shape == clip.shape
+    assert (degraded.float() - clip).mean(dim=(0, 2, 3)).abs().max() < 6

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cfi.base.pixels import to_float, to_uint8
 from cfi.settings import AugmentSettings
-from cfi.shards.video.stills import jpeg
+from cfi.shards.video.degrading import blur, jpeg
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Augmentation:
             noise = torch.randn(clip.shape[1:], generator=torch.Generator().manual_seed(self.seed))
             clip = to_uint8(to_float(clip) + self.noise_sigma * noise)
         if self.blur:
-            clip = vision.gaussian_blur(clip, [self.blur[0]] * 2, [self.blur[1]] * 2)
+            clip = blur(clip, self.blur[1], kernel=self.blur[0])
         if self.grey:
             clip = vision.rgb_to_grayscale(clip, num_output_channels=3)
         return clip.contiguous()

@@ -1,6 +1,7 @@
 """Batches that are balanced by class, with each counterfactual beside its real clip."""
 
 import math
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
@@ -8,6 +9,7 @@ from itertools import count, islice
 from cfi.base.errors import CfiError
 from cfi.base.seeds import seed_for
 from cfi.settings import AugmentSettings, TrainSettings
+from cfi.shards.video.degrading import degrade
 from cfi.train.data.augment import Augmentation
 from cfi.train.data.source import Clip, Example, Item, Source
 
@@ -30,7 +32,7 @@ class Batches:
         counterfactuals: bool,
         augment: AugmentSettings | None,
     ) -> None:
-        self._source, self._augment = source, augment
+        self._source, self._augment, self._degrade = source, augment, settings.degrade
         self._reals = {item.key for item in items if not item.label}
         self._generated = {item.key for item in items if item.label}
         self._pairable = {i.key for i in items if i.has_counterfactual and counterfactuals}
@@ -47,6 +49,9 @@ class Batches:
             self.generated = max(1, fakes - self.pairs)
         else:
             self.pairs, self.generated = (self.reals, 0) if self._pairable else (0, self.reals)
+        # Pairs are never degraded, since that erases their trace. Where all real clips are in
+        # pairs, a few more join the batch to be degraded.
+        self.hard = math.ceil(self.reals * self._degrade / 2) if self.pairs == self.reals else 0
 
     def epoch(self, seed: int) -> Iterator[list[Row]]:
         """The seed alone fixes every batch, and nothing is decoded yet."""
@@ -54,15 +59,28 @@ class Batches:
         if self._pairable != self._reals:
             pairable = self._endless(self._pairable, seed, "pair")
         generated = self._endless(self._generated, seed, "generated")
+        hard = self._endless(self._reals, seed, "hard")
         for step in range(self.steps):
+            rng = random.Random(seed_for(seed, step, "degrade"))
             sets = [(e.original, e.counterfactual) for e in islice(pairable, self.pairs)]
-            sets += [(e.original, None) for e in islice(reals, self.reals - self.pairs)]
-            sets += [(e.original, None) for e in islice(generated, self.generated)]
+            for example in (
+                *islice(reals, self.reals - self.pairs),
+                *islice(generated, self.generated),
+            ):
+                degraded = rng.random() < self._degrade / (2 if example.item.label else 1)
+                sets.append((self._degraded(example, rng) if degraded else example.original, None))
+            sets += [(self._degraded(example, rng), None) for example in islice(hard, self.hard)]
             rows = []
             for place, clips in enumerate(sets):
                 shared = self._draw(seed_for(seed, step, place))
                 rows += [Row(clip, shared) for clip in clips if clip]
             yield rows
+
+    def _degraded(self, example: Example, rng: random.Random) -> Clip:
+        """Without augmentation a clip has one degraded form, so that its features can be kept."""
+        clip, item = example.original, example.item
+        seed = rng.getrandbits(48) if self._augment else seed_for(item.video, item.window)
+        return Clip(clip.role, lambda side: degrade(clip.load(side), seed), f"{clip.key}/{seed}")
 
     def _draw(self, seed: int) -> Augmentation | None:
         if self._augment is None:

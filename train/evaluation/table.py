@@ -13,7 +13,7 @@ from cfi.base.errors import CfiError
 from cfi.base.skips import Skipped
 from cfi.shards import tables
 from cfi.shards.datasets import Dataset, Entry
-from cfi.shards.datasets.names import shareable_parts
+from cfi.shards.datasets.names import shareable_parts, without_secrets
 from cfi.shards.datasets.records import DEFAULT_SOURCES
 
 _COLUMNS = ("path", "label", "source", "group", "score")
@@ -145,7 +145,7 @@ def read_scores(
 
 
 def _shareable(path: str) -> str:
-    path = path.replace("\\", "/").removeprefix("./")
+    path = without_secrets(path).replace("\\", "/").removeprefix("./")
     return "/".join(shareable_parts(path)) if path.startswith("/") or path[1:3] == ":/" else path
 
 

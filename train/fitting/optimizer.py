@@ -3,6 +3,7 @@
 from typing import Any
 
 from torch import Tensor
+from torch.nn import Parameter
 from torch.optim import AdamW, Optimizer
 
 from cfi.models.detector import Detector
@@ -12,7 +13,8 @@ from cfi.settings import Settings
 def make_optimizer(detector: Detector, settings: Settings, *, backbone: bool) -> Optimizer:
     """Weights that start from random values learn at `train.lr`, wherever they are."""
     train = settings.train
-    fresh, pretrained = list(detector.classifier.parameters()), []
+    fresh = list(detector.classifier.parameters())
+    pretrained: list[Parameter] = []
     for name, parameter in detector.backbone.named_parameters():
         if backbone and parameter.requires_grad:
             (pretrained if name.startswith("model.") else fresh).append(parameter)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from cfi.base.errors import CfiError
-from cfi.settings.section import Positive, Rate
+from cfi.settings.section import Rate
 
 DEFAULT_RATE = 0.05
 _ROUNDING = 1e-9
@@ -37,8 +37,8 @@ def check_rate(rate: float, reals: int) -> None:
 class Curve:
     """Platt scaling: the probability of being generated, where half of all videos are."""
 
-    slope: Positive = 1.0
-    offset: float = 0.0
+    slope: Annotated[FiniteFloat, Field(gt=0)] = 1.0
+    offset: FiniteFloat = 0.0
 
     def __call__(self, logit: float) -> float:
         return math.exp(-np.logaddexp(0, -(self.slope * logit + self.offset)))
@@ -61,7 +61,7 @@ class Calibration:
     false_alarm_rate: Rate
     origin: Origin
     curve: Curve | None  # None if there were no generated clips to fit one to
-    real_logits: Annotated[list[float], Field(min_length=1)]  # of videos not trained on
+    real_logits: Annotated[list[FiniteFloat], Field(min_length=1)]  # of videos not trained on
 
     @classmethod
     def fit(

@@ -1,7 +1,9 @@
 """run.json: what a run is."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from cfi.settings import Adaptation, Head, Readout
 from cfi.settings.section import Count
@@ -44,7 +46,7 @@ class Run:
 @dataclass(frozen=True, slots=True)
 class TrainingClip:
     name: str
-    label: int
+    label: Annotated[int, Field(ge=0, le=1)]
     source: str
     fingerprint: str
     use: Literal["training", "calibration"] = "training"

@@ -23,7 +23,7 @@ from cfi.train.runs.folder import read_clips
 from cfi.train.runs.prediction import Prediction, Span, flagged_seconds
 from cfi.train.runs.record import Run, TrainingClip
 
-_STILL = "nothing moves in it, and the detector is made for moving video: do not rely on this"
+_STILL = "nothing moves in it, so the detector cannot judge it; its score is set to 0.5"
 
 
 @dataclass(frozen=True)
@@ -107,23 +107,24 @@ class Scorer:
             logits.append(self.score(window.pixels).logit)
             spans.append(Span(window.start, window.end, self.curve(logits[-1])))
             moves = moves or _moves(window.pixels)
-        score = self.combine(logits)
+        judged = moves or self.sampling.frames == 1
+        score = self.combine(logits) if judged else 0.5
         return Prediction(
             path=os.fspath(path),
             score=score,
-            verdict="generated" if score > self.threshold else "real",
+            verdict="generated" if judged and score > self.threshold else "real",
             threshold=self.threshold,
             calibrated=self.calibrated,
             false_alarm_rate=self.false_alarm_rate,
-            flagged=flagged_seconds(tuple(spans), self.threshold),
+            flagged=flagged_seconds(tuple(spans), self.threshold) if judged else (),
             windows=tuple(spans),
-            caution=None if moves or self.sampling.frames == 1 else _STILL,
+            caution=None if judged else _STILL,
         )
 
     def _encode(self, pixels: Tensor) -> Encoded:
         if self.cache is None:
             return self.detector.encode(pixels[None].to(self.device))
-        key = hashlib.sha256(pixels.contiguous().numpy()).digest()
+        key = hashlib.sha256(pixels.contiguous().numpy().data).digest()
         if not (encoded := self.cache.get(key, self.detector)):
             encoded = self.detector.encode(pixels[None].to(self.device))
             self.cache.put(key, encoded)

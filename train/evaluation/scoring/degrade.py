@@ -23,7 +23,7 @@ from cfi.shards.video import (
     rescale,
     retime,
 )
-from cfi.shards.video.stills import jpeg
+from cfi.shards.video.degrading import blur, jpeg
 from cfi.train.audit.facts import sample
 from cfi.train.evaluation.results import Delivery
 
@@ -71,11 +71,9 @@ def _thin(footage: Footage, fps: float) -> Footage:
 
 
 def _blur(footage: Footage, sampling: Sampling, sigma: float) -> Tensor:
-    from torchvision.transforms.v2.functional import gaussian_blur
-
     pixels = footage.window(sampling).pixels
     side = 2 * min(math.ceil(3 * sigma), min(pixels.shape[2:]) - 1) + 1
-    return gaussian_blur(pixels, [side, side], [sigma, sigma])
+    return blur(pixels, sigma, kernel=side)
 
 
 def _jpeg(footage: Footage, sampling: Sampling, quality: float) -> Tensor:
