@@ -38,7 +38,9 @@ def load_settings(
         raise unknown("preset", preset, PRESETS)
     changes = _read_yaml(_FOLDER / f"{preset}.yaml")
     if config is not None:
-        changes |= _read_yaml(Path(config))
+        if not (own := _read_yaml(Path(config))):
+            raise CfiError(f"{config} is empty. Add settings to it, or leave --config out.")
+        changes |= own
     changes |= _parse(overrides)
     options = {"seed": seed, "device": device}
     changes |= {name: value for name, value in options.items() if value is not None}

@@ -80,3 +80,9 @@ def test_the_docs_name_every_setting():
     general, own = ((docs / page).read_text("utf-8") for page in ("settings.md", "evaluation.md"))
     for name, _ in flatten(plain(load_settings())):
         assert f"`{name}`" in general or f"`{name.removeprefix('evaluate.')}`" in own
+
+
+def test_an_empty_config_is_refused(tmp_path):
+    (tmp_path / "own.yaml").touch()
+    with pytest.raises(CfiError, match="is empty"):
+        load_settings(config=tmp_path / "own.yaml")

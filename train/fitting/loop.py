@@ -86,7 +86,8 @@ class Fit:
             counterfactuals=stage.counterfactuals,
             augment=augment,
         )
-        self._optimizer = make_optimizer(self._detector, settings, backbone=tuned)
+        warmed = tuned and at.stage == 1 and self._stages[0].warm_up
+        self._optimizer = make_optimizer(self._detector, settings, backbone=tuned, warmed=warmed)
         if restored := self._checkpoints.restored:
             self._load(restored["model"])
             self._best = restored.get("best", {})

@@ -10,8 +10,10 @@ from cfi.models.detector import Detector
 from cfi.settings import Settings
 
 
-def make_optimizer(detector: Detector, settings: Settings, *, backbone: bool) -> Optimizer:
-    """Weights that start from random values learn at `train.lr`, wherever they are."""
+def make_optimizer(
+    detector: Detector, settings: Settings, *, backbone: bool, warmed: bool
+) -> Optimizer:
+    """Weights that start from random values learn at `train.lr`, or a tenth once `warmed` up."""
     train = settings.train
     fresh = list(detector.classifier.parameters())
     pretrained: list[Parameter] = []
@@ -21,7 +23,7 @@ def make_optimizer(detector: Detector, settings: Settings, *, backbone: bool) ->
     gentle = train.lora_lr if settings.adaptation == "lora" else train.full_lr
     groups = [
         {"params": parameters, "lr": rate, "initial_lr": rate}
-        for parameters, rate in ((fresh, train.lr), (pretrained, gentle))
+        for parameters, rate in ((fresh, train.lr / (10 if warmed else 1)), (pretrained, gentle))
         if parameters
     ]
     return AdamW(groups, weight_decay=train.weight_decay, fused=True)
