@@ -109,7 +109,7 @@ def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def shortcut_finding(shortcuts: Sequence[Shortcut]) -> Finding:
     if not shortcuts:
-        text = "Not checked: that takes about ten real and ten generated videos."
+        text = "Not checked: that takes about ten unrelated videos of each class."
         return Finding("caution", "Shortcuts", text)
     *alone, together = shortcuts
     if not any(shortcut.alarm for shortcut in shortcuts):
