@@ -151,10 +151,10 @@ def grid(
         return views.show_json(rows)
     from cfi.train.grid.tables import cells
 
-    header, *body = cells(rows)
+    header, *body = cells(rows, ("mean_auc", "mean_source_accuracy", "false_alarm_rate"))
     views.show_table(header, body)
     views.say(
-        f"Per cent, as mean ± deviation over seeds. Also in {out / 'table'}.md, .csv and .tex."
+        f"Per cent, as mean ± deviation over seeds. More in {out / 'table'}.md, .csv and .tex."
     )
 
 

@@ -1,4 +1,5 @@
 import csv
+from itertools import count
 from statistics import fmean, stdev
 
 import pytest
@@ -6,7 +7,8 @@ import pytest
 import cfi
 from cfi import CfiError
 from cfi.train.grid import job
-from support.jobs import settings
+from support import autoencoders, backbones, layouts
+from support.jobs import frames_of, settings, write_frames
 
 pytestmark = pytest.mark.usefixtures("tiny")
 
@@ -59,3 +61,20 @@ def test_own_variants_keep_their_names_as_text(grid, tmp_path):
     grid("grid.seeds=1", "grid.studies=[]", "grid.variants={a_b%:['readout=mean']}")
     assert r"a\_b\% &" in (tmp_path / "grid/table.tex").read_text()
     assert r"| a\_b% |" in (tmp_path / "grid/table.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("preset", "rows"), [("g2vd", 3), ("vpvp", 6)])
+def test_a_papers_table_comes_from_a_benchmark_as_downloaded(tmp_path, monkeypatch, preset, rows):
+    own, seeds = settings("vae.pool=taehv", "grid.seeds=40", preset=preset), count()
+    monkeypatch.setenv("CFI_WEIGHTS", str(tmp_path / "weights"))
+    backbones.save_tiny(own.backbone, tmp_path / "weights")
+    autoencoders.save_tiny("taehv", tmp_path / "weights")
+    root = layouts.genvidbench(
+        tmp_path, write=lambda path: write_frames(path, frames_of(next(seeds)))
+    )
+    table = cfi.run_grid(root, root, out=tmp_path / "grid", settings=own)
+    assert len(table) == rows
+    tested = {name for name in table[0].figures if name.startswith("auc/")}
+    assert tested == {"auc/cogvideo", "auc/mora", "auc/musev", "auc/svd"}
+    run = cfi.load_detector(next((tmp_path / "grid").glob("*/seed-40")))
+    assert run.real_sources == {"vript"} and "pika" in run.generators

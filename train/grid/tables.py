@@ -59,10 +59,10 @@ class GridRow:
         return cls(test, variant, list(by_seed), spreads)
 
 
-def cells(rows: Sequence[GridRow]) -> list[list[str]]:
+def cells(rows: Sequence[GridRow], figures: Sequence[str] = tuple(_TITLES)) -> list[list[str]]:
     """The table in per cent, with its header first."""
-    table = [["Test set", "Variant", *_TITLES.values()]]
-    table += [[r.test, r.variant, *(str(r.figures.get(k, "-")) for k in _TITLES)] for r in rows]
+    table = [["Test set", "Variant", *(_TITLES[name] for name in figures)]]
+    table += [[r.test, r.variant, *(str(r.figures.get(k, "-")) for k in figures)] for r in rows]
     return table if len({row.test for row in rows}) > 1 else [line[1:] for line in table]
 
 
