@@ -4,7 +4,7 @@ vae:
   pool: [sd-vae-ft-mse]
 shards:
   videos_per_shard: 32
-  reconstructions: true
+  reconstructions: true  # for train.redraw; on a CPU they take far longer to make than to keep
 train:
   frozen_epochs: 15
   epochs: 2

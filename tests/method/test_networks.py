@@ -14,6 +14,7 @@ from cfi.models.backbones import load_backbone
 from cfi.models.heads import Output, SingleHead
 from cfi.models.readouts import LayerStream
 from cfi.train.fitting.losses import detection_loss, hsic_weight
+from support.backbones import fill
 
 G2VD = load_settings("g2vd").loss
 
@@ -132,3 +133,21 @@ def test_the_layer_stream_standardises_from_its_first_batch_on():
     stream, statistics = LayerStream(6), 5 + 0.01 * torch.randn(64, 6)
     stream(statistics)
     assert stream.eval().norm(statistics).std(dim=0).tolist() == pytest.approx([1] * 6, abs=0.01)
+
+
+def noise(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def test_vpvp_gives_the_values_of_its_authors_head():
+    readout, fc = fill(VPVP(768)), fill(SingleHead(256))
+    logits = fc(readout(noise(3, 8, 196, 768))).logit
+    assert logits.tolist() == pytest.approx([0.0320679, 0.0323756, 0.0203965], abs=1e-5)
+
+
+def test_the_dual_head_and_hsic_give_the_values_of_g2vds_code():
+    features = noise(12, 512)
+    output = fill(DualHead(512))(features[:2])
+    assert output.logit.tolist() == pytest.approx([0.372787, 0.045931], abs=1e-4)
+    assert output.noncausal_logit.tolist() == pytest.approx([1.015668, 1.416217], abs=1e-4)
+    assert hsic(features, features[:, :100]).item() == pytest.approx(2.696e-4, abs=2e-6)
