@@ -48,12 +48,12 @@ def test_names_hold_no_absolute_or_home_path(tmp_path):
     paths = [
         f"{tmp_path}/lists/inside/a.mp4",
         "../videos/b.mp4",
-        "/home/alice/c.mp4",
-        "/home/bob/c.mp4",
-        "C:\\Users\\carol\\d.mp4",
-        "/Users/dave/work/clips/e.mp4",
-        "D:\\Users\\erin\\x\\f.mp4",
-        "C:\\Users\\frank\\x\\f.mp4",
+        "/home/user1/c.mp4",
+        "/home/user2/c.mp4",
+        "C:\\Users\\user3\\d.mp4",
+        "/Users/user4/work/clips/e.mp4",
+        "D:\\Users\\user5\\x\\f.mp4",
+        "C:\\Users\\user6\\x\\f.mp4",
     ]
     dataset = listed(tmp_path / "lists", *(f"{path},0," for path in paths))
     names = ["c.mp4", "c.mp4 (2)", "clips/e.mp4", "d.mp4", "inside/a.mp4", "videos/b.mp4"]

@@ -44,7 +44,7 @@ def test_a_spreadsheet_gives_the_same_table_as_a_clean_file(read):
 
 
 def test_home_folders_stay_out(read):
-    table = read("path,label,score\n/home/ada/set/a.mp4,1,1\nC:\\Users\\ada\\set\\b.mp4,0,0\n")
+    table = read("path,label,score\n/home/me/set/a.mp4,1,1\nC:\\Users\\me\\set\\b.mp4,0,0\n")
     assert [row.name for row in table.rows] == ["set/a.mp4", "set/b.mp4"]
 
 

@@ -137,15 +137,20 @@ def _misses(figures: Figures) -> Iterator[Finding]:
 def _fragility(robustness: Robustness | None) -> Iterator[Finding]:
     if robustness is None:
         return
+    # Both figures, since an accuracy that is near chance already has no room to fall.
     drops = [
-        (clean.balanced_accuracy, point.balanced_accuracy, f"{kind} {point.strength:g}")
+        (name, before, after, f"{kind} {point.strength:g}")
         for kind, (clean, *points) in robustness.curves.items()
         for point in points
-        if clean.balanced_accuracy is not None and point.balanced_accuracy is not None
+        for name, before, after in (
+            ("Balanced accuracy", clean.balanced_accuracy, point.balanced_accuracy),
+            ("Mean AUC", clean.mean_auc, point.mean_auc),
+        )
+        if before is not None and after is not None
     ]
     if drops:
-        before, after, where = min(drops, key=lambda drop: drop[1])
-        text = f"Balanced accuracy goes from {_percent(before)} to {_percent(after)} at {where}."
+        name, before, after, where = max(drops, key=lambda drop: drop[1] - drop[2])
+        text = f"{name} goes from {_percent(before)} to {_percent(after)} at {where}."
         yield Finding("caution" if before - after > _TOLERATED_DROP else "good", "Robustness", text)
 
 
