@@ -10,8 +10,9 @@ from cfi import CfiError
 from cfi.models import VPVP
 from cfi.models.backbones import load_backbone
 from cfi.models.weights import Snapshot
+from cfi.shards.datasets import find_videos
 from cfi.shards.video import Sampling, read_window
-from cfi.train.evaluation import read_scores
+from cfi.train.evaluation import read_scores, score_videos
 from cfi.train.runs import loading
 from cfi.train.runs.published import PUBLISHED
 from support import backbones
@@ -52,12 +53,14 @@ def test_false_alarms_do_not_grow_with_length(scorer):
     assert alarms(100) < alarms(1) == pytest.approx(0.05, abs=0.015)
 
 
-def test_a_frozen_clip_is_not_judged(scorer, tmp_path):
-    frames, scorer.threshold = frames_of(0), 0
+@pytest.mark.parametrize(("threshold", "score"), [(0.2, 0.2), (0.9, 0.5)])
+def test_a_frozen_clip_is_not_judged(scorer, tmp_path, threshold, score):
+    frames, scorer.threshold = frames_of(0), threshold
     assert scorer.predict(write_frames(tmp_path / "moving.mp4", frames)).caution is None
-    frozen = scorer.predict(write_frames(tmp_path / "frozen.mp4", frames[[0] * 8]))
-    assert (frozen.score, frozen.verdict, frozen.flagged) == (0.5, "real", ())
+    frozen = scorer.predict(write_frames(tmp_path / "set/real/frozen.mp4", frames[[0] * 8]))
+    assert (frozen.score, frozen.verdict, frozen.flagged) == (score, "real", ())
     assert "nothing moves" in frozen.caution
+    assert score_videos([scorer], find_videos(tmp_path / "set"))[0].rows[0].score == score
 
 
 def test_the_user_chooses_the_false_alarm_rate(scorer, made):

@@ -37,13 +37,14 @@ class GrainScorer:
         gate = tokens[:-1, :, -1].softmax(-1)
         return SimpleNamespace(
             logit=float(grain.mean() / 4 - 3),
+            moves=True,
             causal=tokens.mean((0, 1))[3:],
             noncausal=tokens.mean((0, 1))[:3],
             tokens=tokens if details else None,
             gate=gate if details and self.gated else None,
         )
 
-    def combine(self, logits):
+    def combine(self, logits, moves=True):
         return 1 / (1 + math.exp(-max(logits)))
 
     def predict(self, path):

@@ -23,12 +23,13 @@ from cfi.train.runs.folder import read_clips
 from cfi.train.runs.prediction import Prediction, Span, flagged_seconds
 from cfi.train.runs.record import Run, TrainingClip
 
-_STILL = "nothing moves in it, so the detector cannot judge it; its score is set to 0.5"
+_STILL = "nothing moves in it, so the detector cannot judge it"
 
 
 @dataclass(frozen=True)
 class WindowScore:
     logit: float
+    moves: bool
     causal: Tensor
     noncausal: Tensor | None
     tokens: Tensor | None = None  # (T', P, D)
@@ -80,7 +81,9 @@ class Scorer:
         for tensor in self.detector.state_dict().values():
             weights.update(tensor.cpu().contiguous().numpy())
         numerics = str(self.detector.dtype), self.device.type
-        return digest(plain(self.run.model), plain(self.curve), numerics, weights.hexdigest())
+        return digest(
+            plain([self.run.model, self.curve, self.threshold]), numerics, weights.hexdigest()
+        )
 
     @torch.no_grad()
     def score(self, pixels: Tensor, *, details: bool = False) -> WindowScore:
@@ -94,31 +97,35 @@ class Scorer:
             tokens, vpvp = encoded.tokens[0].cpu(), self.detector.classifier.vpvp
             gate = None if vpvp is None else vpvp.gate(encoded.tokens)[0].cpu()
         noncausal = None if output.noncausal is None else output.noncausal[0].cpu()
-        return WindowScore(logit, output.causal[0].cpu(), noncausal, tokens, gate)
+        moves = len(pixels) == 1 or _moves(pixels)  # a detector of single frames needs none
+        return WindowScore(logit, moves, output.causal[0].cpu(), noncausal, tokens, gate)
 
-    def combine(self, logits: Sequence[float]) -> float:
-        """A video's score. The highest window would raise more alarms the longer the video."""
-        return self.curve(fmean(logits))
+    def combine(self, logits: Sequence[float], *, moves: bool = True) -> float:
+        """A video's score. The highest window would raise more alarms the longer the video.
+
+        A video in which nothing moves gets the score that says least, and accuses no one.
+        """
+        return self.curve(fmean(logits)) if moves else min(0.5, self.threshold)
 
     def predict(self, path: StrPath) -> Prediction:
         """Score a video along its whole length, a window at a time. May raise `VideoError`."""
         logits, spans, moves = [], [], False
         for window in read_windows(path, self.sampling, limit=self.max_windows):
-            logits.append(self.score(window.pixels).logit)
+            result = self.score(window.pixels)
+            logits.append(result.logit)
             spans.append(Span(window.start, window.end, self.curve(logits[-1])))
-            moves = moves or _moves(window.pixels)
-        judged = moves or self.sampling.frames == 1
-        score = self.combine(logits) if judged else 0.5
+            moves = moves or result.moves
+        score = self.combine(logits, moves=moves)
         return Prediction(
             path=os.fspath(path),
             score=score,
-            verdict="generated" if judged and score > self.threshold else "real",
+            verdict="generated" if score > self.threshold else "real",
             threshold=self.threshold,
             calibrated=self.calibrated,
             false_alarm_rate=self.false_alarm_rate,
-            flagged=flagged_seconds(tuple(spans), self.threshold) if judged else (),
+            flagged=flagged_seconds(tuple(spans), self.threshold) if moves else (),
             windows=tuple(spans),
-            caution=None if judged else _STILL,
+            caution=None if moves else _STILL,
         )
 
     def _encode(self, pixels: Tensor) -> Encoded:

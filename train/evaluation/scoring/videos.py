@@ -84,13 +84,18 @@ def _score(
     if isinstance(windows, VideoError):
         raise windows
     logits: dict[int, list[float]] = {index: [] for index in scorers}
+    moves = False
     for number, window in enumerate(windows):
         for index, scorer in scorers.items():
             result = scorer.score(window.pixels, details=details and number == 0)
             logits[index].append(result.logit)
+            moves = moves or result.moves
             if watch:
                 watch(index, entry, window, result)
-    return {index: float(scorer.combine(logits[index])) for index, scorer in scorers.items()}
+    return {
+        index: float(scorer.combine(logits[index], moves=moves))
+        for index, scorer in scorers.items()
+    }
 
 
 def by_sampling(scorers: Sequence["Scorer"]) -> dict[tuple[Sampling, int | None], list[int]]:
