@@ -1,4 +1,4 @@
-"""The file name endings, in lower case, by which videos and frames are recognised."""
+"""The file name endings, in lower case, by which videos, frames and tables are recognised."""
 
 VIDEO_SUFFIXES = frozenset(
     {
@@ -8,3 +8,4 @@ VIDEO_SUFFIXES = frozenset(
     }
 )
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv"})

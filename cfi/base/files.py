@@ -19,7 +19,10 @@ _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 def as_paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
-    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+    listed = [given] if isinstance(given, str | os.PathLike) else list(given)
+    if not listed or "" in listed:  # Path("") would be the working folder
+        raise CfiError("No input was given. Give videos, a folder or a CSV list.")
+    return [Path(path) for path in listed]
 
 
 @contextmanager

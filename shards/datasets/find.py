@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from cfi.base.errors import CfiError, unknown
-from cfi.base.files import StrPath
+from cfi.base.files import StrPath, as_paths
 from cfi.shards.datasets.benchmarks import label_files, read_benchmark
 from cfi.shards.datasets.benchmarks.g2vd import METADATA_SUFFIX, metadata_files, read_metadata
 from cfi.shards.datasets.folders import FILES, read_file, read_plain, read_tree
@@ -16,10 +16,10 @@ from cfi.shards.datasets.names import distinct, name_entries
 from cfi.shards.datasets.records import Dataset, Listing, Protocol, Split
 from cfi.shards.datasets.subsets import pick_fraction, pick_split
 from cfi.shards.datasets.walk import holds_frames, walk
+from cfi.shards.suffixes import TABLE_SUFFIXES
 
 Inputs = StrPath | Sequence[StrPath]
 
-_LIST_SUFFIXES = (".csv", ".tsv")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 _ARCHIVE_SUFFIXES = (".zip", ".rar", ".7z", ".gz", ".tgz")
 
@@ -70,10 +70,7 @@ def borrow_reals(dataset: Dataset, inputs: Inputs, *, split: Split = "test") -> 
 
 
 def _paths(inputs: Inputs) -> list[Path]:
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not given or "" in given:  # Path("") would be the working folder
-        raise CfiError("No input was given. Give videos, a folder or a CSV list.")
-    paths = [Path(path) for path in given]
+    paths = as_paths(inputs)
     if len(paths) == 1 and paths[0].is_file():  # among many, it is one more unreadable video
         if paths[0].suffix.lower() in _WORKBOOK_SUFFIXES:
             raise CfiError(f'{paths[0]} is a workbook. Save it as "CSV UTF-8" and give that file.')
@@ -101,7 +98,7 @@ def _read(path: Path, split: Split, labels: bool) -> list[Listing]:
         listings = _read_folder(path, split, labels)
     elif path.name.lower() in ("pair1_labels.txt", "pair2_labels.txt"):
         listings = _read(path.with_name(path.name.partition("_")[0]), split, labels)
-    elif path.suffix.lower() in _LIST_SUFFIXES:
+    elif path.suffix.lower() in TABLE_SUFFIXES:
         listings = [read_list(path)]
     elif path.name.endswith(METADATA_SUFFIX):
         listings = read_metadata([path])

@@ -194,3 +194,24 @@ def test_a_users_folder_with_a_familiar_file_is_left_alone(train, tmp_path):
     (tmp_path / "run/history.json").write_text("[]")
     with pytest.raises(CfiError, match="holds other files"):
         train(overwrite=True)
+
+
+def test_an_empty_path_is_not_the_working_folder(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(made / "footage")
+    with pytest.raises(CfiError, match="No input was given"):
+        cfi.train_detector("", out=tmp_path, settings=settings())
+
+
+def test_ctrl_c_saves_first(train, tmp_path, monkeypatch, capsys):
+    loss = loop.detection_loss
+
+    def interrupted(*arguments, **options):
+        signal.raise_signal(signal.SIGINT)
+        return loss(*arguments, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "detection_loss", interrupted)
+        train()
+    assert (tmp_path / "run" / checkpoint.CHECKPOINT).exists()
+    train()
+    assert "Resuming from" in capsys.readouterr().err

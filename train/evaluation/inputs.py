@@ -10,6 +10,7 @@ from cfi.base.errors import CfiError
 from cfi.base.files import StrPath
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, borrow_reals, find_videos
+from cfi.shards.suffixes import TABLE_SUFFIXES
 from cfi.train.evaluation.scoring.videos import check_labelled
 from cfi.train.evaluation.table import ScoreTable, read_scores
 
@@ -35,7 +36,7 @@ def open_run(
     run: Run, dataset: Dataset | None, settings: Settings, out: Path
 ) -> "Scorer | ScoreTable":
     rate = settings.evaluate.false_alarm_rate
-    if isinstance(run, str | os.PathLike) and Path(run).suffix.lower() in (".csv", ".tsv"):
+    if isinstance(run, str | os.PathLike) and Path(run).suffix.lower() in TABLE_SUFFIXES:
         if Path(run).resolve().parent == out.resolve():
             raise CfiError(
                 f"{run} is in the output folder and may be replaced. Give another --out."
