@@ -1,34 +1,45 @@
-"""The plain way to do each stage: decode every frame, fuse in polar form, run in float32."""
+"""The plain way, as research code does it.
 
+pytorchvideo decodes, fusion is in polar form, and diffusers, transformers and peft run as they
+come: in float32 on a CPU, and under bfloat16 autocast on a GPU. The readout, the head and the loss
+are cfi's, so that both sides have one model.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 
-import av
-import numpy as np
 import torch
-from torch import Tensor, nn
+from diffusers import AutoencoderKL
+from peft import LoraConfig, PeftModel, get_peft_model
+from pytorchvideo.data.encoded_video import EncodedVideo
+from torch import Tensor
 from torchvision.transforms.v2 import functional as vision
+from transformers import AutoModel
+
+from cfi.models.detector import Classifier, Encoded
+from cfi.models.heads import Output
+from cfi.models.readouts import neuron_statistics
+from cfi.models.weights import local_weights
+
+VAE, BACKBONE = "stabilityai/sd-vae-ft-mse", "facebook/dinov2-small"
 
 
-def read_clip(path: Path, *, start: float = 0.0) -> Tensor:
-    """Seek, convert all frames of the window to RGB, and only then pick and scale eight."""
-    with av.open(str(path)) as container:
-        stream = container.streams.video[0]
-        container.seek(round(start * av.time_base))
-        frames = []
-        for frame in container.decode(stream):
-            if frame.time >= start + 2 - 1e-3:
-                break
-            if frame.time >= start - 1e-3:
-                frames.append(frame.to_ndarray(format="rgb24"))
-    picked = np.stack([frames[i * len(frames) // 8] for i in range(8)])
-    clip = torch.from_numpy(picked).permute(0, 3, 1, 2)
-    return vision.center_crop(vision.resize(clip, [224], vision.InterpolationMode.BICUBIC), [224])
+def fit(frames: Tensor) -> Tensor:
+    resized = vision.resize(frames, [224], vision.InterpolationMode.BICUBIC)
+    return (vision.center_crop(resized, [224]) / 255).clamp(0, 1)
+
+
+def read_clip(path: Path, start: float = 0.0) -> Tensor:
+    video = EncodedVideo.from_path(str(path), decode_audio=False, decoder="pyav")
+    frames = video.get_clip(start, start + 2)["video"].transpose(0, 1)
+    video.close()
+    return fit(frames[[i * len(frames) // 8 for i in range(8)]])
 
 
 def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: float, blend: float) -> Tensor:
     _, t, _, h, w = real.shape
     axes = torch.fft.fftfreq(t), torch.fft.fftfreq(h), torch.fft.rfftfreq(w)
-    ft, fh, fw = torch.meshgrid(*axes, indexing="ij")
+    ft, fh, fw = torch.meshgrid(*(axis.to(real.device) for axis in axes), indexing="ij")
     radius = (ft**2 + fh**2 + fw**2).sqrt()[:, None]
     x, rec = (torch.fft.rfftn(clips, dim=(1, 3, 4)) for clips in (real, reconstruction))
     amplitude = torch.where(radius >= radius.quantile(1 - high_fraction), x.abs(), rec.abs())
@@ -36,14 +47,45 @@ def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: float, blend: f
     return (blend * real + (1 - blend) * far).clamp(0, 1)
 
 
-@torch.no_grad()
-def round_trip(vae: nn.Module, clip: Tensor) -> Tensor:
-    latents = vae.encode(2 * clip - 1).latent_dist.mode()
-    return ((vae.decode(latents).sample + 1) / 2).clamp(0, 1)
+def _autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
 
 
-def tokens(model: nn.Module, clips: Tensor) -> Tensor:
-    """The last block's patches, from transformers' own forward pass."""
-    frames = vision.normalize(clips.flatten(0, 1), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-    hidden = model(pixel_values=frames, output_hidden_states=True).hidden_states[-1]
-    return hidden[:, 1:].unflatten(0, clips.shape[:2])
+class Counterfactuals:
+    def __init__(self, device: torch.device) -> None:
+        self._vae = AutoencoderKL.from_pretrained(local_weights(VAE) or VAE).to(device)
+
+    @torch.no_grad()
+    def __call__(self, real: Tensor) -> Tensor:
+        with _autocast(real.device):
+            latents = (self._vae.encode(2 * clip - 1).latent_dist.mode() for clip in real)
+            other = torch.stack([self._vae.decode(each).sample for each in latents])
+        return fuse(real, ((other.float() + 1) / 2).clamp(0, 1), high_fraction=0.3, blend=0.2)
+
+
+class Detector(torch.nn.Module):
+    """With `adapter`, a run's LoRA. Else a new one, on the blocks that the classifier reads."""
+
+    def __init__(self, classifier: Classifier, adapter: Path | None = None) -> None:
+        super().__init__()
+        model = AutoModel.from_pretrained(local_weights(BACKBONE) or BACKBONE)
+        self.classifier, self._neurons = classifier, []
+        for number in classifier.layers:
+            model.encoder.layer[number - 1].mlp.fc2.register_forward_pre_hook(
+                lambda _, inputs: self._neurons.append(inputs[0])
+            )
+        blocks = "|".join(str(number - 1) for number in classifier.layers)
+        lora = LoraConfig(r=8, lora_alpha=16, target_modules=rf".*\.({blocks})\..*[qv]_proj")
+        self.model = (
+            PeftModel.from_pretrained(model, adapter) if adapter else get_peft_model(model, lora)
+        )
+
+    def forward(self, clips: Tensor) -> Output:
+        frames = vision.normalize(clips.flatten(0, 1), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+        with _autocast(clips.device):
+            states = self.model(pixel_values=frames, output_hidden_states=True).hidden_states
+        found: Sequence[Tensor] = [states[self.classifier.layers[-1]], *self._neurons]
+        self._neurons = []
+        tokens, *neurons = (each[:, 1:].unflatten(0, clips.shape[:2]) for each in found)
+        encoded = Encoded(tokens.mean(dim=(1, 2)), tokens.float(), neuron_statistics(neurons))
+        return self.classifier(encoded)

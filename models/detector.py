@@ -11,13 +11,22 @@ from torch.utils.checkpoint import checkpoint
 from cfi.base.errors import CfiError
 from cfi.base.pixels import to_float
 from cfi.models.backbones import Backbone
+from cfi.models.backbones.base import Transformer
 from cfi.models.heads import DualHead, Output, SingleHead
-from cfi.models.readouts import VPVP, LayerStream, layer_statistics
+from cfi.models.probe import Probe
+from cfi.models.readouts import VPVP, LayerStream, layer_statistics, neuron_statistics
 from cfi.settings import Head, Readout
 
 _LAYERS_READ = (4, 5, 6, 7, 8, 9)  # of 12; other depths are read at the same shares
 # Beside the layer statistics. At full strength V-PVP learns the training videos' subjects first.
 _VPVP_SHARE = 0.1
+_NEURONS_UP_TO, _NEURONS_READ = 10 / 12, 6 / 10  # blocks 5 to 10 of 12
+
+
+def trim_for(readout: Readout, backbone: Backbone) -> None:
+    """Drop the blocks that `readout` does not read. Call it before the backbone is adapted."""
+    if readout == "vpvp-neurons" and isinstance(backbone, Transformer):
+        backbone.trim(round(backbone.depth * _NEURONS_UP_TO))
 
 
 class Encoded(NamedTuple):
@@ -32,6 +41,13 @@ class Encoded(NamedTuple):
         return Encoded(change(self.pooled), tokens, statistics)
 
 
+class Reading(NamedTuple):
+    """What is left of each clip once its tokens are read. From here on, clips meet."""
+
+    feature: Tensor
+    statistics: Tensor | None
+
+
 def join(parts: Sequence[Encoded]) -> Encoded:
     """Concatenate batches. A field that one of them lacks is left out."""
     if len(parts) == 1:
@@ -42,15 +58,20 @@ def join(parts: Sequence[Encoded]) -> Encoded:
 
 
 class Classifier(nn.Module):
-    """The readout and the head. They run in float32, as velocities are small differences."""
+    """The readout and the head. They run in float32, as velocities are small differences.
 
-    def __init__(self, backbone: Backbone, readout: Readout, head: Head) -> None:
+    Beside a probe, the head moves the logit by at most `vote`.
+    """
+
+    vote: Tensor
+
+    def __init__(self, backbone: Backbone, readout: Readout, head: Head, vote: float) -> None:
         super().__init__()
         if readout != "pooled" and (backbone.needs_pooled or not backbone.has_tokens):
             raise CfiError("This backbone is read through its own feature. Add readout=pooled.")
         self.readout = readout
         self.layers: list[int] = []
-        self.vpvp = self.stream = None
+        self.vpvp = self.stream = self.probe = None
         self.width = backbone.pooled_dim if readout == "pooled" else backbone.dim
         if readout.startswith("vpvp"):
             if backbone.steps < 2:
@@ -59,6 +80,11 @@ class Classifier(nn.Module):
         if readout == "vpvp-layers":
             self.layers = sorted({math.ceil(backbone.depth * n / 12) for n in _LAYERS_READ})
             self.stream = LayerStream(3 * len(self.layers) * backbone.dim)
+        if readout == "vpvp-neurons":
+            assert isinstance(backbone, Transformer)
+            self.layers = [*range(1, backbone.depth + 1)][-round(backbone.depth * _NEURONS_READ) :]
+            self.probe = Probe(2 * sum(backbone.mlp_output(n).in_features for n in self.layers))
+            self.register_buffer("vote", torch.tensor(vote))
         self.head = self.new_head(head)
 
     def new_head(self, head: Head) -> nn.Module:
@@ -67,18 +93,30 @@ class Classifier(nn.Module):
         return SingleHead(self.width, dropout=0.3 if self.vpvp else 0.0)
 
     def forward(self, encoded: Encoded) -> Output:
+        return self.decide(self.read(encoded))
+
+    def read(self, encoded: Encoded) -> Reading:
         with torch.autocast(encoded.pooled.device.type, enabled=False):
-            return self.head(self._feature(encoded))
+            return Reading(self._feature(encoded), encoded.statistics if self.layers else None)
+
+    def decide(self, reading: Reading) -> Output:
+        feature, statistics = reading
+        with torch.autocast(feature.device.type, enabled=False):
+            if self.stream is not None:
+                feature = _VPVP_SHARE * feature + self.stream(statistics)
+            output = self.head(feature)
+            if self.probe is None:
+                return output
+            probed = self.probe(statistics)
+            logit = probed + self.vote * (output.logit / 2).tanh()
+            return output._replace(logit=logit, parts=(probed, output.logit))
 
     def _feature(self, encoded: Encoded) -> Tensor:
         if self.readout == "pooled" or encoded.tokens is None:
             return encoded.pooled
         if self.vpvp is None:  # tokens come before the backbone's final norm, at any scale
             return nn.functional.layer_norm(encoded.tokens.mean(dim=(1, 2)), (self.width,))
-        feature = self.vpvp(encoded.tokens)
-        if self.stream is None:
-            return feature
-        return _VPVP_SHARE * feature + self.stream(encoded.statistics)
+        return self.vpvp(encoded.tokens)
 
 
 class Detector(nn.Module):
@@ -96,11 +134,16 @@ class Detector(nn.Module):
         head: Head,
         dtype: torch.dtype = torch.float32,
         chunk: int | None = None,
+        vote: float = 0.0,
     ) -> None:
         super().__init__()
         self.backbone = backbone
-        self.classifier = Classifier(backbone, readout, head)
+        self.classifier = Classifier(backbone, readout, head, vote)
         self.dtype = dtype
+        # Autocast would convert the frozen weights at every call.
+        for module in backbone.blocks.modules() if isinstance(backbone, Transformer) else ():
+            if isinstance(module, nn.Linear) and not module.weight.requires_grad:
+                module.to(dtype)
         # False for a backbone with parts that start from random weights, and so always train.
         self.pretrained = all(name.startswith("model.") for name, _ in backbone.named_parameters())
         # A network with no tokens has batch norms, which must see the whole batch.
@@ -116,10 +159,13 @@ class Detector(nn.Module):
         return join([self._encode(chunk) for chunk in chunks])
 
     def _encode(self, clips: Tensor) -> Encoded:
+        neurons = self.classifier.probe is not None
         with torch.autocast(clips.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            tokens, pooled, layers = self.backbone(to_float(clips), self.classifier.layers)
+            features = self.backbone(to_float(clips), self.classifier.layers, neurons=neurons)
+        tokens, pooled, layers = features
+        statistics = neuron_statistics if neurons else layer_statistics
         return Encoded(
             pooled.float(),
             None if tokens is None else tokens.float(),
-            layer_statistics(layers) if layers else None,
+            statistics(layers) if layers else None,
         )

@@ -13,6 +13,7 @@ class Output(NamedTuple):
     causal: Tensor  # (B, D): the feature that the logit is read from
     noncausal_logit: Tensor | None = None
     noncausal: Tensor | None = None
+    parts: tuple[Tensor, Tensor] | None = None  # where `logit` joins a probe's and the head's
 
 
 class SingleHead(nn.Module):

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, linear
 
+_AT_REST = 1e-3  # a relative change below this is rounding
+
 
 class _Gate(nn.Module):
     def __init__(self, dim: int) -> None:
@@ -57,6 +59,26 @@ def layer_statistics(layers: Sequence[Tensor]) -> Tensor:
         spread = ((tokens - mean).square().mean(dim=2) + 1e-12).sqrt()
         parts += [mean.squeeze(2), spread, tokens.diff(dim=1).abs().mean(dim=2)]
     return torch.cat([part.mean(dim=1) for part in parts], dim=-1)
+
+
+def neuron_statistics(layers: Sequence[Tensor]) -> Tensor:
+    """Per neuron of each (B, T, P, N) layer: its strength, and how restless it is. (B, 2·L·N).
+
+    Restlessness is a neuron's change from frame to frame, for its strength, against that of the
+    layer's other neurons. It says what kind of thing changes, and not how much moves. Both are
+    logarithms.
+    """
+    parts = []
+    for layer in layers:
+        strength, change = _magnitude(layer), _magnitude(layer[:, 1:] - layer[:, :-1])
+        restless = (change / (strength + 1e-4) + _AT_REST).log()
+        parts += [(strength + 1e-3).log(), restless - restless.mean(dim=-1, keepdim=True)]
+    return torch.cat(parts, dim=-1)
+
+
+def _magnitude(values: Tensor) -> Tensor:
+    """The root mean square over the patches, averaged over time."""
+    return ((values * values).mean(dim=2).float() + 1e-12).sqrt().mean(dim=1)
 
 
 class LayerStream(nn.Module):

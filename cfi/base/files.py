@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -12,17 +13,19 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from cfi.base.errors import CfiError
+from cfi.base.places import StrPath as StrPath
+from cfi.base.places import as_place, is_url
 
 T = TypeVar("T")
-StrPath = str | os.PathLike[str]
 _ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
-def as_paths(given: StrPath | Sequence[StrPath]) -> list[Path]:
-    listed = [given] if isinstance(given, str | os.PathLike) else list(given)
+def as_paths(given: StrPath | Sequence[StrPath], *, urls: bool = False) -> list[Path]:
+    """With `urls`, a place in object storage may be among them."""
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if not listed or "" in listed:  # Path("") would be the working folder
         raise CfiError("No input was given. Give videos, a folder or a CSV list.")
-    return [Path(path) for path in listed]
+    return [as_place(path) if urls else Path(path) for path in listed]
 
 
 @contextmanager
@@ -32,9 +35,10 @@ def atomic(path: Path) -> Iterator[IO[bytes]]:
     try:
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+            if not is_url(path):
+                file.flush()
+                os.fsync(file.fileno())
+        (partial.rename if is_url(path) else partial.replace)(path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -93,21 +97,30 @@ def claim_folder(folder: Path, *, marker: str) -> Iterator[None]:
 
     A hidden marker is written here. Any other is a file that the job writes first, and checks.
     """
+    if isinstance(folder, Path) and re.fullmatch(r"[a-z][a-z\d+]+:", (*folder.parts, "")[0]):
+        raise CfiError("Only shard sets can be written to a URL. Give a folder with --out.")
     if folder.exists() and not folder.is_dir():
         raise CfiError(f"{folder} is a file. Give a folder with --out.")
+    if is_url(folder) and not (bucket := [folder, *folder.parents][-1]).exists():
+        raise CfiError(f"There is no {bucket}. Check its name, or create it first.")
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / marker).exists() and any(folder.glob("[!.]*")):
         raise CfiError(f"{folder} holds other files. Give a new or empty folder with --out.")
-    try:
-        lock = FileLock(folder / ".lock", timeout=0).acquire()
-    except Timeout:
-        raise CfiError(
-            f"Another job is writing to {folder}. Wait for it, or give another --out."
-        ) from None
-    with lock:
+    with _lock(folder):
         if (folder / marker).exists():
             for partial in folder.glob(".*.partial"):  # of a job that was killed
                 partial.unlink()
         if marker.startswith("."):
             (folder / marker).touch()
         yield
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    if is_url(folder):  # object storage has no lock that ends with its holder
+        return nullcontext()
+    try:
+        return FileLock(folder / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise CfiError(
+            f"Another job is writing to {folder}. Wait for it, or give another --out."
+        ) from None

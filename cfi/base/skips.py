@@ -1,6 +1,6 @@
 """One bad video never stops a job, and never goes unmentioned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -18,9 +18,21 @@ class Skipped:
 class Skips:
     files: list[Skipped] = field(default_factory=list)
 
+    @classmethod
+    def of_team(cls, shares: Sequence["Skips"]) -> "Skips":
+        """All processes' skips by name. The first one, which speaks, has named its own."""
+        whole = cls(list(shares[0].files))
+        whole.extend(each for share in shares[1:] for each in share.files)
+        whole.files.sort(key=lambda each: each.file)
+        return whole
+
     def add(self, file: str, reason: str) -> None:
         self.files.append(Skipped(file, reason))
         note(f"Skipped {file}: {reason}")
+
+    def extend(self, others: Iterable[Skipped]) -> None:
+        for each in others:
+            self.add(each.file, each.reason)
 
     @contextmanager
     def catching(self, file: str) -> Iterator[None]:

@@ -1,6 +1,8 @@
 """The `cfi` program."""
 
 import errno
+import io
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -45,6 +47,8 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ:
+        sys.stdout = io.StringIO()  # under torchrun, the first process gives the results
     try:
         sys.exit(app(arguments, prog_name="cfi", standalone_mode=False) or 0)
     except typer.TyperException as error:

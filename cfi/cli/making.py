@@ -38,7 +38,10 @@ Data = Annotated[
 
 def generate(
     arguments: Videos,
-    out: Out,
+    out: Annotated[
+        str,
+        Option("--out", "-o", metavar="FOLDER", help="Where to write. May be s3://bucket/path."),
+    ],
     preset: Preset = None,
     config: Config = None,
     seed: Seed = None,
@@ -66,7 +69,9 @@ def generate(
     views.say(f"{out} holds {counts['videos']} videos ({held} clips); {counts['skipped']} skipped.")
     options = {"--preset": preset, "--config": config, "--seed": seed, "--device": device}
     chosen = [word for pair in options.items() if pair[1] is not None for word in pair]
-    views.suggest("cfi", "train", out, "--out", out.parent / "run", *chosen, *overrides)
+    run = Path("out") if "://" in out else Path(out).parent
+    kept = [each for each in overrides if not each.startswith("slurm.")]
+    views.suggest("cfi", "train", out, "--out", run / "run", *chosen, *kept)
 
 
 def train(
@@ -124,10 +129,11 @@ def calibrate(
 
 def grid(
     arguments: Data,
-    test: Annotated[
-        list[Path], Option(metavar="VIDEOS", help="Labelled videos to measure on. May repeat.")
-    ],
     out: Out,
+    test: Annotated[
+        list[Path] | None,
+        Option(metavar="VIDEOS", help="Labelled videos to measure on. May repeat."),
+    ] = None,
     preset: Preset = None,
     config: Config = None,
     device: Device = None,
@@ -135,8 +141,9 @@ def grid(
 ) -> None:
     """Train variants over several seeds, and tabulate them.
 
-    By default the variants are plain, with counterfactuals and with the dual head. Run it again to
-    finish it, or to add seeds or variants.
+    By default the variants are plain, with counterfactuals and with the dual head. Without
+    --test, they are measured on the data's own sources, left out in turn. Run it again to finish
+    it, or to add seeds or variants.
 
     \b
     Example:
@@ -151,7 +158,8 @@ def grid(
         return views.show_json(rows)
     from cfi.train.grid.tables import cells
 
-    header, *body = cells(rows, ("mean_auc", "mean_source_accuracy", "false_alarm_rate"))
+    shown = ("mean_auc", "worst_generator", "worst_real_source", "false_alarm_rate", "caught")
+    header, *body = cells(rows, shown)
     views.show_table(header, body)
     views.say(
         f"Per cent, as mean ± deviation over seeds. More in {out / 'table'}.md, .csv and .tex."

@@ -137,7 +137,7 @@ def inspect(
     ] = None,
     audit: Annotated[bool, Option(help="Look for shortcuts and duplicates in a dataset.")] = True,
     against: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="FOLDER", help="Also look for videos that this run or shard set holds."),
     ] = None,
     seed: Seed = None,

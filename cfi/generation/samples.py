@@ -1,13 +1,24 @@
 """From one video to samples that hold its original windows."""
 
+from dataclasses import replace
+
 from cfi.generation.videos import Video
-from cfi.shards.store import ORIGINAL, Record, Sample, View
+from cfi.settings.clips import ShardSettings
+from cfi.shards.store import NATIVE, ORIGINAL, Record, Sample, View
 from cfi.shards.video import Sampling, Window, fingerprint, read_windows
 
 
-def read_samples(video: Video, sampling: Sampling, *, windows: int) -> list[Sample]:
-    read = read_windows(video.entry.path, sampling, limit=windows)
-    return [_sample(video, index, window, sampling) for index, window in enumerate(read)]
+def read_samples(video: Video, sampling: Sampling, settings: ShardSettings) -> list[Sample]:
+    read = read_windows(video.entry.path, sampling, limit=settings.windows)
+    samples = [_sample(video, index, window, sampling) for index, window in enumerate(read)]
+    if settings.native:
+        close = replace(sampling, fit="native")
+        read = read_windows(video.entry.path, close, limit=settings.windows)
+        for sample, window in zip(samples, read, strict=False):
+            sample.add(
+                NATIVE, replace(sample.record.views[ORIGINAL], crop=close.fit), window.pixels
+            )
+    return samples
 
 
 def _sample(video: Video, index: int, window: Window, sampling: Sampling) -> Sample:

@@ -1,7 +1,7 @@
 """Fourier amplitude fusion and the pixel blend."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import torch
@@ -11,7 +11,6 @@ from cfi.base.pixels import to_float
 
 PerClip = float | Sequence[float] | Tensor
 
-_AXES = (0, 2, 3)  # time, height and width of one clip
 _NO_PHASE = 1e-20  # a bin with less power has phase 0, and dividing by it could overflow
 
 
@@ -49,14 +48,33 @@ def _swap_amplitudes(real: Tensor, reconstruction: Tensor, fraction: float) -> T
     radii, ordered = _radii(frames, height, width, real.device)
     # No radius lies between two neighbours in order, so the upper one stands for the quantile.
     high = radii >= ordered[math.ceil((1 - fraction) * (len(ordered) - 1))]
-    target = _power(torch.fft.rfftn(real, dim=_AXES))
-    spectrum = torch.fft.rfftn(reconstruction, dim=_AXES)
+    target, spectrum = _power(_spectrum(real)), _spectrum(reconstruction)
     power = _power(spectrum)
-    no_phase = power < _NO_PHASE
-    spectrum = spectrum.masked_fill(no_phase & high, 1)
+    if power.min() < _NO_PHASE if real.is_cpu else True:  # a GPU would have to wait for the answer
+        no_phase = power < _NO_PHASE
+        spectrum = spectrum.masked_fill(no_phase & high, 1)
+        power = power.masked_fill(no_phase, 1)
     # Scaling by the ratio of the amplitudes keeps the phase, with no trigonometry.
-    gain = torch.where(high, target / power.masked_fill(no_phase, 1), 1).sqrt()
-    return torch.fft.irfftn(spectrum * gain, s=(frames, height, width), dim=_AXES)
+    gain = torch.where(high, (target / power).sqrt(), 1)
+    return torch.fft.irfft2(_over_time(spectrum * gain, torch.fft.ifft), s=(height, width))
+
+
+def _spectrum(clip: Tensor) -> Tensor:
+    """The real FFT over time, height and width."""
+    frames = torch.fft.rfft2(clip)
+    # The first frame is taken out and put back, so that a still clip has exact zeros.
+    spectrum = _over_time(frames - frames[:1], torch.fft.fft)
+    spectrum[0] += len(clip) * frames[0]
+    return spectrum
+
+
+def _over_time(frames: Tensor, transform: Callable[..., Tensor]) -> Tensor:
+    """On a CPU, a short transform across far-apart values is quicker as a matrix product."""
+    if not frames.is_cpu:
+        return transform(frames, dim=0)
+    return (transform(torch.eye(len(frames), dtype=frames.dtype)) @ frames.flatten(1)).view_as(
+        frames
+    )
 
 
 def _power(spectrum: Tensor) -> Tensor:

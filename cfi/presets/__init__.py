@@ -17,7 +17,7 @@ from cfi.settings import Settings
 
 _FOLDER = Path(__file__).parent
 _MAX_ALIASES = 24  # nested, they grow exponentially
-_TEXTS = ("backbone", "vae.pool", "data.sources", "data.exclude", "data.vaes")
+_TEXTS = ("backbone", "vae.pool", "data.sources", "data.exclude", "data.vaes", "slurm.logs")
 # The first line of a preset is a comment that says what it is for.
 PRESETS = {
     path.stem: path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")

@@ -10,6 +10,10 @@ vae:
   pool: [taehv, taehv1_5, taecvx, taew2_1, taew2_2, taeos1_3, taeltx_2, taeltx2_3, taeltx2_3_wide,
          taesdv, videovaeplus_4z, videovaeplus_16z, videovaeplus_4zcap, videovaeplus_16zcap]
   memory_gb: 16
+faithful:
+  enabled: false
+shards:
+  native: false
 augment:
   zoom: 1.2
   flip: 0.5

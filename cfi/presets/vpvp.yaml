@@ -7,7 +7,10 @@ head: single
 clip:
   seconds: null
   fit: square
+faithful:
+  enabled: false
 shards:
+  native: false
   counterfactuals: 0
 lora:
   rank: 8

@@ -41,3 +41,4 @@ class ShardSettings:
     windows: Count = 1
     counterfactuals: Natural = 1
     reconstructions: bool = False
+    native: bool = True

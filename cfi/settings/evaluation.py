@@ -30,6 +30,8 @@ class EvaluateSettings:
     jpeg_qualities: tuple[JpegQuality, ...] = (90, 80, 70, 60)
     h264_crfs: tuple[Crf, ...] = (23, 30, 37)
     h265_crfs: tuple[Crf, ...] = (23, 30, 37)
+    twice_crfs: tuple[Crf, ...] = (28,)
+    denoise_radii: tuple[Annotated[int, Field(ge=1, le=5)], ...] = (1,)
     scales: tuple[Positive, ...] = (0.75, 0.5, 0.25)
     frame_rates: tuple[Positive, ...] = (12.0, 6.0, 3.0)
 

@@ -28,6 +28,15 @@ class LoraSettings:
 
 
 @section
+class ProbeSettings:
+    ridge: Positive = 0.1
+    windows: Annotated[int, Field(ge=8)] = 2000
+    fusions: Several[Share] = (0.25, 0.9)
+    native: bool = True
+    vote: NonNegative = 0.25
+
+
+@section
 class LossSettings:
     causal: NonNegative = 1.0
     noncausal: NonNegative = 1.0
@@ -63,6 +72,7 @@ class TrainSettings:
     paired: Fraction = 0.5
     generated: Fraction = 0.5
     degrade: Share = 0.6
+    mining: Annotated[float, Field(ge=0, lt=1)] = 0.0
     accumulate: Count = 1
     lr: Positive = 1e-3
     lora_lr: Positive = 2e-4

@@ -1,6 +1,9 @@
 """What every backbone offers, and the walk through the blocks that the transformers share."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import get_ident
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
@@ -16,7 +19,7 @@ _CPU_TOKENS = 2048  # a CPU takes a batch in parts of about this size, which sta
 class Features(NamedTuple):
     tokens: Tensor | None  # (B, T', P, D): the last block's patches, raster order, no final norm
     pooled: Tensor  # (B, pooled_dim): the backbone's own clip feature
-    layers: tuple[Tensor, ...]  # like `tokens`, after each requested block
+    layers: tuple[Tensor, ...]  # like `tokens`: each requested block's state, or its neurons
 
 
 class Backbone(nn.Module):
@@ -59,7 +62,7 @@ class Backbone(nn.Module):
         """Make the modules, load their weights and set the dimensions."""
         raise NotImplementedError
 
-    def features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
+    def features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
         raise NotImplementedError
 
     @property
@@ -67,8 +70,13 @@ class Backbone(nn.Module):
         """The number of blocks whose tokens can be asked for."""
         return 0
 
-    def forward(self, clips: Tensor, layers: Sequence[int] = ()) -> Features:
-        """clips: (B, T, C, H, W), float in [0, 1]. layers: block numbers, from 1 to `depth`."""
+    def forward(
+        self, clips: Tensor, layers: Sequence[int] = (), *, neurons: bool = False
+    ) -> Features:
+        """clips: (B, T, C, H, W), float in [0, 1]. layers: block numbers, from 1 to `depth`.
+
+        With `neurons`, those blocks give their MLP's hidden activations instead of their state.
+        """
         if not (
             clips.is_floating_point()
             and clips.shape[2:] == (3, self.size, self.size)
@@ -82,7 +90,7 @@ class Backbone(nn.Module):
             advice = f"Choose from 1 to {self.depth}." if self.depth else "Ask for none."
             raise CfiError(f"The backbone has no block {wrong[0]}. {advice}")
         pixels = (clips - self.pixel_mean).div_(self.pixel_std)
-        return self.features(pixels.to(self.pixel_std.dtype), layers)
+        return self.features(pixels.to(self.pixel_std.dtype), layers, neurons)
 
 
 class Transformer(Backbone):
@@ -91,6 +99,7 @@ class Transformer(Backbone):
     has_tokens = True
     blocks_path: ClassVar[str]  # the list of blocks, within `model`
     lora_targets: ClassVar[tuple[str, ...]]  # the query and value projections, within a block
+    mlp_path: ClassVar[str] = "mlp"  # within a block; its last projection follows the neurons
     pooling_paths: ClassVar[tuple[str, ...]]  # what comes after the blocks, within `model`
 
     model: Any
@@ -102,6 +111,7 @@ class Transformer(Backbone):
         super().__init__(source, config, frames, size)
         self.model.requires_grad_(False)
         self.tuned: list[nn.Module] = []  # the parts of `model` that follow `train()`
+        self._trimmed = False
 
     @property
     def blocks(self) -> nn.ModuleList:
@@ -110,6 +120,16 @@ class Transformer(Backbone):
     @property
     def depth(self) -> int:
         return len(self.blocks)
+
+    def trim(self, depth: int) -> None:
+        """Drop the blocks after `depth`. The clip feature becomes the mean of the patches."""
+        del self.blocks[depth:]
+        self._trimmed, self.pooling_layers, self.pooled_dim = True, (), self.dim
+
+    def mlp_output(self, layer: int) -> nn.Linear:
+        """The projection whose input is a block's neurons."""
+        mlp = self.blocks[layer - 1].get_submodule(self.mlp_path)
+        return [module for module in mlp.modules() if isinstance(module, nn.Linear)][-1]
 
     def train(self, mode: bool = True) -> Self:
         """Frozen parts stay in eval mode: DINOv3, for one, jitters its positions otherwise."""
@@ -128,27 +148,42 @@ class Transformer(Backbone):
         raise NotImplementedError
 
     def patch_tokens(self, hidden: Tensor, batch: int) -> Tensor:
-        return hidden[:, self.leading :].reshape(batch, -1, self.patches, self.dim)
+        return hidden[:, self.leading :].reshape(batch, -1, self.patches, hidden.shape[-1])
 
-    def features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
+    def features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
         at_once = max(1, _CPU_TOKENS // (self.steps * self.patches))
         if not pixels.is_cpu or len(pixels) <= at_once:
-            return self._features(pixels, layers)
+            return self._features(pixels, layers, neurons)
         tokens, pooled, tapped = zip(
-            *(self._features(part, layers) for part in pixels.split(at_once)), strict=True
+            *(self._features(part, layers, neurons) for part in pixels.split(at_once)), strict=True
         )
         by_layer = zip(*tapped, strict=True)
         return Features(torch.cat(tokens), torch.cat(pooled), tuple(map(torch.cat, by_layer)))
 
-    def _features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
-        wanted = {*layers, *self.pooling_layers, self.depth}
-        kept = {n: hidden for n, hidden in enumerate(self._states(pixels), 1) if n in wanted}
+    def _features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
+        wanted = {*(() if neurons else layers), *self.pooling_layers, self.depth}
+        with self._watching(layers if neurons else ()) as seen:
+            kept = {n: hidden for n, hidden in enumerate(self._states(pixels), 1) if n in wanted}
         last, batch = kept[self.depth], len(pixels)
-        return Features(
-            self.patch_tokens(last, batch),
-            self.pool(last, batch, kept).to(pixels.dtype),
-            tuple(self.patch_tokens(kept[layer], batch) for layer in layers),
-        )
+        tokens = self.patch_tokens(last, batch)
+        pooled = tokens.mean(dim=(1, 2)) if self._trimmed else self.pool(last, batch, kept)
+        tapped = (self.patch_tokens((seen if neurons else kept)[n], batch) for n in layers)
+        return Features(tokens, pooled.to(pixels.dtype), tuple(tapped))
+
+    @contextmanager
+    def _watching(self, layers: Sequence[int]) -> Iterator[dict[int, Tensor]]:
+        """The neurons of these blocks, as they pass in this thread."""
+        seen: dict[int, Tensor] = {}
+        thread = get_ident()
+
+        def keep(layer: int, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            if get_ident() == thread:
+                seen[layer] = inputs[0]
+
+        with ExitStack() as hooks:
+            for n in layers:
+                hooks.enter_context(self.mlp_output(n).register_forward_pre_hook(partial(keep, n)))
+            yield seen
 
     def _states(self, pixels: Tensor) -> Iterator[Tensor]:
         hidden, arguments = self.embed(pixels)

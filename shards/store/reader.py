@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
 
 from cfi.base.errors import CfiError
 from cfi.base.files import StrPath
-from cfi.shards.store.manifest import MANIFEST, Manifest, Shard
-from cfi.shards.store.members import read_members
-from cfi.shards.store.sample import Sample
+from cfi.base.places import as_place, read_range
+from cfi.shards.store.manifest import MANIFEST, Shard
+from cfi.shards.store.members import Tally, read_members
+from cfi.shards.store.receipts import read_progress
+from cfi.shards.store.sample import Record, Sample
+from cfi.shards.store.strips import decode_strip
+
+
+class Span(NamedTuple):
+    """Where in its shard a view lies."""
+
+    start: int
+    size: int
 
 
 def is_shard_set(path: Path) -> bool:
@@ -18,10 +31,12 @@ def is_shard_set(path: Path) -> bool:
 
 class ShardSet:
     def __init__(self, folder: StrPath) -> None:
-        self.folder = Path(folder)
+        self.folder = as_place(folder)
         if not (self.folder / MANIFEST).is_file():
             raise CfiError(f"{folder} has no {MANIFEST}. Give the --out folder of `cfi generate`.")
-        self.manifest = Manifest.read(self.folder)
+        self.manifest, _ = read_progress(self.folder)
+        sampling = self.manifest.sampling
+        self._shape = (sampling.frames, 3, sampling.size, sampling.size)
 
     def __iter__(self) -> Iterator[Sample]:
         for shard in self.manifest.shards:
@@ -33,21 +48,46 @@ class ShardSet:
             raise self._damaged(shard, fault)
 
     def read(self, shard: Shard) -> Iterator[Sample]:
-        path, sampling, count = self.folder / shard.name, self.manifest.sampling, 0
+        return (sample for sample, _ in self._read(shard, verify=False))
+
+    def index(self, shard: Shard) -> list[tuple[Record, dict[str, Span]]]:
+        """Each record and where its views lie, from one pass that also checks the hash."""
+        try:
+            return [
+                (s.record, {k: Span(at[f"{k}.webp"], len(data)) for k, data in s.strips.items()})
+                for s, at in self._read(shard, verify=True)
+            ]
+        except CfiError:
+            self.verify(shard)  # it names the simpler cause, if there is one
+            raise
+
+    def pixels(self, shard: Shard, span: Span) -> Tensor:
+        """One view, with no other byte read."""
+        try:
+            return decode_strip(read_range(self.folder / shard.name, *span), self._shape)
+        except ValueError as error:
+            raise self._damaged(shard, f"unreadable: {error}") from error
+
+    def _read(self, shard: Shard, *, verify: bool) -> Iterator[tuple[Sample, dict[str, int]]]:
+        path, shape, count = self.folder / shard.name, self._shape, 0
         if not path.is_file():  # a named pipe would block
             raise self._damaged(shard, "missing")
-        shape = (sampling.frames, 3, sampling.size, sampling.size)
-        with path.open("rb") as stream:
+        with path.open("rb") as file:
             try:
-                for sample in map(Sample.from_members, read_members(stream)):
+                for members, offsets in read_members(stream := Tally(file)):
+                    sample = Sample.from_members(members)
                     if any(view.shape != shape for view in sample.record.views.values()):
                         raise ValueError(f"a view does not have the manifest's shape, {shape}")
                     count += 1
-                    yield sample
+                    yield sample, offsets
             except ValueError as error:
                 raise self._damaged(shard, f"unreadable: {error}") from error
+            while verify and stream.size <= shard.size and stream.read(2**20):
+                pass
         if count != shard.samples:
             raise self._damaged(shard, f"altered: it holds {count} of {shard.samples} samples")
+        if verify and stream.hash.hexdigest() != shard.sha256:
+            raise self._damaged(shard, "altered")
 
     def _damaged(self, shard: Shard, fault: str) -> CfiError:
         return CfiError(

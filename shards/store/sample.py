@@ -12,6 +12,7 @@ from cfi.shards.store.strips import decode_strip, encode_strip
 
 Role = Literal["real", "generated", "counterfactual", "reconstruction"]
 ORIGINAL = "original"  # the view that shows the window as it was decoded
+NATIVE = "native"  # its centre at the video's own scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +69,7 @@ class Sample:
     def pixels(self, name: str = ORIGINAL) -> Tensor:
         try:
             return decode_strip(self.strips[name], self.record.views[name].shape)
-        except (OSError, ValueError) as error:
+        except ValueError as error:
             raise CfiError(
                 f"The stored {name} clip of {self.record.file} is damaged ({error}). "
                 "Generate the shards again."

@@ -34,6 +34,9 @@ def decode_strip(data: bytes, shape: tuple[int, int, int, int]) -> Tensor:
     claimed = int.from_bytes(data[21:25], "little") % 2**28
     if data[8:16] != b"WEBPVP8L" or divmod(claimed, 2**14) != (frames * height - 1, width - 1):
         raise ValueError(f"it is no lossless WebP of the shape {shape}")
-    with Image.open(io.BytesIO(data), formats=["WEBP"]) as image:
-        rows = torch.from_numpy(np.array(image.convert("RGB")))
+    try:
+        with Image.open(io.BytesIO(data), formats=["WEBP"]) as image:
+            rows = torch.from_numpy(np.array(image.convert("RGB")))
+    except OSError as error:
+        raise ValueError(str(error)) from error
     return rearrange(rows, "(t h) w c -> t c h w", t=frames).contiguous()

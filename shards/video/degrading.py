@@ -6,7 +6,7 @@ from io import BytesIO
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageFilter
 from torch import Tensor
 
 from cfi.shards.video.footage import Footage, reencode, rescale
@@ -31,6 +31,13 @@ def blur(clip: Tensor, sigma: float, *, kernel: int) -> Tensor:
     from torchvision.transforms.v2.functional import gaussian_blur
 
     return gaussian_blur(clip, [kernel, kernel], [sigma, sigma])
+
+
+def denoise(clip: Tensor, radius: int) -> Tensor:
+    """A median filter, which takes grain away and leaves edges."""
+    median = ImageFilter.MedianFilter(2 * radius + 1)
+    frames = clip.permute(0, 2, 3, 1).contiguous().numpy()
+    return as_clip([np.asarray(Image.fromarray(frame).filter(median)) for frame in frames])
 
 
 def degrade(clip: Tensor, seed: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from cfi.base.files import StrPath
 from cfi.shards.video.decoding import tasks
 from cfi.shards.video.decoding.pool import isolated
 from cfi.shards.video.encoding import MIN_H265_SIDE, Codec, encode
-from cfi.shards.video.pictures import Picture, Renderer, check_size
+from cfi.shards.video.pictures import Picture, Pixels, Renderer, check_size
 from cfi.shards.video.reading import as_clip
 from cfi.shards.video.sampling import (
     MAX_WINDOW_PIXELS,
@@ -50,6 +50,12 @@ class Footage:
         """uint8 (T, C, H, W) at the displayed size, converted anew on each use."""
         renderer, info = Renderer(), self.info
         return as_clip([renderer.cover(frame, info.width, info.height) for frame in self.frames])
+
+    def showing(self, frames: Sequence[Pixels]) -> "Footage":
+        """The same moments, with other (H, W, C) frames."""
+        height, width, _ = frames[0].shape
+        pictures = tuple(Picture.from_pixels(np.ascontiguousarray(frame)) for frame in frames)
+        return replace(self, frames=pictures, info=replace(self.info, width=width, height=height))
 
     def window(self, sampling: Sampling) -> Window:
         """For footage as it was read, exactly what `read_windows` gives."""
@@ -116,8 +122,7 @@ def rescale(footage: Footage, factor: float) -> Footage:
     check_size(width, height)
     if width * height * len(footage.frames) > MAX_WINDOW_PIXELS:
         raise VideoError(f"rescaled, its frames pass the limit of {MAX_WINDOW_PIXELS:,} pixels")
-    frames = tuple(Picture.from_pixels(renderer.cover(f, width, height)) for f in footage.frames)
-    return replace(footage, frames=frames, info=replace(info, width=width, height=height))
+    return footage.showing([renderer.cover(frame, width, height) for frame in footage.frames])
 
 
 def retime(footage: Footage, fps: float) -> Footage:

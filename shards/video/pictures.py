@@ -18,6 +18,7 @@ Pixels = NDArray[np.uint8]  # (H, W, 3)
 
 MAX_PIXELS = 8192 * 8192
 MAX_ASPECT = 32
+_NATIVE_SIDE = 1080  # of a larger frame, a crop would show next to nothing
 
 # Without these flags FFmpeg takes shortcuts for some pixel formats only, which darken them by
 # one level and halve their colour resolution: a trace of the source, and so of the label.
@@ -88,6 +89,9 @@ class Renderer:
             )
         if sampling.fit == "crop":
             return self.cover(picture, size, size)
+        if sampling.fit == "native":
+            side = max(size, min(picture.width, picture.height, _NATIVE_SIDE))
+            return _centre(self.cover(picture, side, side), size, size).copy()
         scale = size / min(info.width, info.height)
         width, height = round(info.width * scale), round(info.height * scale)
         if sampling.frames * width * height > MAX_WINDOW_PIXELS:

@@ -12,6 +12,8 @@ from cfi.shards.video.decoding.pool import isolated
 from cfi.shards.video.pictures import Pixels, stack
 from cfi.shards.video.sampling import Sampling, VideoInfo, Window
 
+_MOST_THREADS = 4  # each holds a frame back, and a window has few
+
 
 def probe(path: StrPath) -> VideoInfo:
     """Describe a video from its timestamps and its first frame."""
@@ -31,9 +33,11 @@ def read_clip(
     """uint8 frames (T, C, size, size), evenly spaced in time from `start`.
 
     They are upright, have square pixels, and are the centre of the frame at short side `size`.
-    It decodes in the calling process, for loaders that have worker processes of their own.
+    It decodes in the calling process, for loaders that have worker processes of their own, and
+    with as many threads as torch has, which in such a worker is one.
     """
-    (fields,) = tasks.window(Path(path), Sampling(frames, seconds, size), start, 1)
+    threads = min(torch.get_num_threads(), _MOST_THREADS)
+    (fields,) = tasks.window(Path(path), Sampling(frames, seconds, size), start, threads)
     return _window(fields).pixels
 
 

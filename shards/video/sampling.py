@@ -13,7 +13,7 @@ from cfi.base.errors import CfiError, VideoError, unknown
 if TYPE_CHECKING:
     from torch import Tensor
 
-Fit = Literal["crop", "squash", "square", "short"]
+Fit = Literal["crop", "squash", "square", "short", "native"]
 Times = NDArray[np.float64]
 
 MAX_FRAMES = 1024
@@ -38,6 +38,7 @@ class Sampling:
 
     crop: short side to `size`, then the centre square. short: the same without the crop.
     squash: both sides to `size`. square: the centre square, then Pillow's bicubic resize.
+    native: the centre square of `size` at the video's own scale, or at 1080p if that is less.
     """
 
     frames: int = 8

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from cfi.models.autoencoders.diffusers_vaes.adapters import CLASSES
+from cfi.models.autoencoders.diffusers_vaes.tuning import tune
 from support.autoencoders import TINY_CLASSES, seeded
 
 
@@ -98,3 +99,15 @@ def test_the_cpu_gets_single_channels_last_frames(name, tiny):
             module.register_forward_hook(lambda _, __, y: seen.add((len(y), y.dtype, y.stride(1))))
     model(seeded("clips", 2, 3, 3, 16, 16))
     assert seen == {(1, torch.bfloat16, 1)}
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5), (7, 4)])
+def test_the_tuned_upsampler_is_the_same_function(shape):
+    from diffusers.models.upsampling import Upsample2D
+
+    torch.manual_seed(0)
+    network = torch.nn.Sequential(Upsample2D(4, use_conv=True, out_channels=6))
+    hidden = torch.randn(2, 4, *shape)
+    expected = network(hidden)
+    assert type(tune(network)[0]) is not Upsample2D
+    torch.testing.assert_close(network(hidden), expected)

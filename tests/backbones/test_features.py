@@ -97,3 +97,16 @@ def test_bfloat16_attention_stays_accurate_when_the_keys_share_an_offset(batch, 
     exact = F.scaled_dot_product_attention(query.float(), key.float(), value.float(), scale=0.25)
     mixed = attend(query, key, value, scale=0.25)
     torch.testing.assert_close(mixed.float(), exact.transpose(1, 2), rtol=0, atol=0.04)
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_neurons_are_the_mlps_activations_and_a_trimmed_backbone_stops_early(tiny, name):
+    backbone, clips = tiny(name), random_clips(FRAMES)
+    state = backbone(clips, [1]).layers[0]
+    backbone.trim(1)
+    tokens, pooled, (neurons,) = backbone(clips, [1], neurons=True)
+    assert backbone.depth == 1 and torch.equal(tokens, state) and pooled.shape == (2, backbone.dim)
+    assert neurons.shape == (*tokens.shape[:3], backbone.mlp_output(1).in_features)
+    backbone.mlp_output(1).weight.zero_()
+    assert not torch.equal(backbone(clips).tokens, tokens)
+    assert torch.equal(backbone(clips, [1], neurons=True).layers[0], neurons)

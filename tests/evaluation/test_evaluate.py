@@ -221,4 +221,7 @@ def test_the_sweep_decodes_once_and_starts_from_the_plain_scores(tmp_path, monke
         assert curves[kind][0].mean_auc == grain.figures.mean_auc.value
         assert (curves[kind][0].recall, curves[kind][-1].recall) == (2 / 3, 0), kind
     assert curves["H.264 CRF"][1].recall == 2 / 3
+    # This detector reads grain, so it is not misled when only the reals lose theirs.
+    for kind in ("H.264 CRF", "denoising radius", "twice H.264 CRF"):
+        assert curves[kind][-1].reals_only_auc >= curves[kind][0].mean_auc, kind
     assert [point.recall for point in repeats.robustness.curves["frame rate"]] == [1, 1, 1, 0]

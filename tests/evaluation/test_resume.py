@@ -30,7 +30,7 @@ def evaluate(made, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(("stop", "left"), [(10, 6 + 2 * 21), (16 + 25, 21)])
+@pytest.mark.parametrize(("stop", "left"), [(10, 6 + 2 * 23), (16 + 25, 23)])
 def test_a_stopped_evaluation_goes_on_to_the_same_figures(evaluate, tmp_path, stop, left):
     evaluate("whole", *SWEEP)
     with pytest.raises(KeyboardInterrupt):

@@ -48,7 +48,7 @@ def train(made, tmp_path_factory):
     return Job(folder / "run", "train", made / "shards", "adaptation=lora")
 
 
-# It writes the manifest, the config, three times a shard and the manifest, and the manifest.
+# It writes the manifest, the config, three times a shard and its receipt, and the manifest.
 @pytest.mark.parametrize("moments", [[1], [2, 3], [6], [5, 4], [9]])
 def test_generate_after_kill_9(generate, tmp_path, moments):
     for moment in moments:

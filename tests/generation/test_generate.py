@@ -7,7 +7,7 @@ import torch
 import cfi
 from cfi import CfiError
 from cfi.base.files import claim_folder
-from cfi.generation import job
+from cfi.generation import worker
 from cfi.shards.store import ShardSet
 from support.jobs import contents, frames_of, make_footage, settings, write_frames
 
@@ -31,9 +31,8 @@ def test_both_classes_are_stored_as_read_clip_gives_them(made):
             sample.pixels(), cfi.read_clip(made / "footage" / record.file, frames=4, size=32)
         )
         roles = sorted(view.role for view in record.views.values())
-        assert roles == (
-            ["generated"] if record.label else ["counterfactual", "real", "reconstruction"]
-        )
+        real = ["counterfactual", "real", "real", "reconstruction"]  # one is the native crop
+        assert roles == (["generated"] * 2 if record.label else real)
         assert (record.width, record.height, record.fps, record.times) == (
             48,
             32,
@@ -53,7 +52,7 @@ def test_a_stored_counterfactual_is_what_the_online_module_makes_from_its_seed(m
 def test_several_windows_and_counterfactuals(tmp_path):
     footage = make_footage(tmp_path / "footage", reals=1, fakes=1, seconds=6)
     counts = generate(footage, "shards.windows=3", "shards.counterfactuals=2").counts
-    assert counts["views"] == {"counterfactual": 6, "generated": 3, "real": 3, "reconstruction": 6}
+    assert counts["views"] == {"counterfactual": 6, "generated": 6, "real": 6, "reconstruction": 6}
     records = [s.record for s in ShardSet(tmp_path / "shards") if not s.record.label]
     assert [record.times[0] for record in records] == [0, 2, 4]
     assert len({record.views[v].blend for record in records for v in ("cf0", "cf1")}) == 6
@@ -84,7 +83,7 @@ def test_a_sample_does_not_depend_on_its_neighbours(footage, tmp_path):
 
 def test_a_stopped_job_is_finished_with_the_same_bytes(footage, tmp_path, monkeypatch):
     generate(footage, out="whole")
-    written, write = [], job.write_shard
+    written, write = [], worker.write_shard
 
     def stop_at_the_second(path, samples):
         written.append(path.name)
@@ -93,7 +92,7 @@ def test_a_stopped_job_is_finished_with_the_same_bytes(footage, tmp_path, monkey
             raise KeyboardInterrupt
         return shard
 
-    monkeypatch.setattr(job, "write_shard", stop_at_the_second)
+    monkeypatch.setattr(worker, "write_shard", stop_at_the_second)
     with pytest.raises(KeyboardInterrupt):
         generate(footage)
     with pytest.raises(CfiError, match="unfinished"):
@@ -151,7 +150,7 @@ def test_nan_from_a_vae_is_never_stored(footage, tmp_path, monkeypatch):
     )
     with pytest.raises(CfiError, match=r"4 of 6 videos could not be used.*returned NaN"):
         generate(footage)
-    assert ShardSet(tmp_path / "shards").manifest.counts["views"] == {"generated": 2}
+    assert ShardSet(tmp_path / "shards").manifest.counts["views"] == {"generated": 4}
 
 
 def test_a_folder_that_is_not_its_own_or_is_in_use_is_left_alone(footage, tmp_path):
@@ -174,3 +173,22 @@ def test_a_relabelled_video_is_not_stored_twice(footage):
 def test_adding_only_generated_videos_keeps_what_is_known_of_the_vaes(footage):
     before = generate(footage, "data.sources=cam-0").vaes
     assert generate(footage, "data.sources=gen-a").vaes == before != {}
+
+
+def test_a_stop_after_bad_files_still_ends_with_the_same_bytes(footage, tmp_path, monkeypatch):
+    for number in range(4):
+        (footage / f"real/cam-0/bad-{number}.mp4").write_text("no video")
+    generate(footage, out="whole")
+    write = worker.Receipt.write
+    for stop in range(4):
+
+        def stopping(self, folder, name, stop=stop):
+            write(self, folder, name)
+            if name.endswith(f"{stop}.tar"):
+                raise KeyboardInterrupt
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(worker.Receipt, "write", stopping)
+            generate(footage)
+    generate(footage)
+    assert contents(tmp_path / "shards", "*") == contents(tmp_path / "whole", "*")

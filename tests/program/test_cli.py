@@ -141,7 +141,7 @@ def test_a_full_disk_or_device_ends_with_the_next_step(
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("cfi.generation.job.add_counterfactuals", fail)
+    monkeypatch.setattr("cfi.generation.worker.add_counterfactuals", fail)
     assert advice in cli(
         "generate", made / "footage", "--out", tmp_path, "--preset", "small", status=1
     )

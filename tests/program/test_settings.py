@@ -77,7 +77,8 @@ def test_a_stored_config_hides_the_home_directory(tmp_path):
 
 def test_the_docs_name_every_setting():
     docs = Path(__file__).parents[2] / "docs"
-    general, own = ((docs / page).read_text("utf-8") for page in ("settings.md", "evaluation.md"))
+    general = "".join((docs / page).read_text("utf-8") for page in ("settings.md", "scale.md"))
+    own = (docs / "evaluation.md").read_text("utf-8")
     for name, _ in flatten(plain(load_settings())):
         assert f"`{name}`" in general or f"`{name.removeprefix('evaluate.')}`" in own
 

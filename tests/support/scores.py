@@ -47,6 +47,9 @@ class GrainScorer:
     def combine(self, logits, moves=True):
         return 1 / (1 + math.exp(-max(logits)))
 
+    def judge(self, windows):
+        return self.combine([window.logit for window in windows])
+
     def predict(self, path):
         windows = list(read_windows(path, self.sampling, limit=self.max_windows))
         logits = [self.score(window.pixels).logit for window in windows]

@@ -109,9 +109,7 @@ def test_augmentation_is_the_same_on_every_frame(seed):
 def test_redrawing_gives_a_new_counterfactual_each_epoch(made):
     source = source_of(made / "shards", "train.redraw=true")
     key = next(i.key for i in source.items if not i.label)
-    first, again, second = (
-        next(source.stream({key}, s)).counterfactual.load(None) for s in (1, 1, 2)
-    )
+    first, again, second = (next(source.stream({key}, s)).pair[1].load(None) for s in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, second)
 
 

@@ -78,3 +78,30 @@ def test_a_papers_table_comes_from_a_benchmark_as_downloaded(tmp_path, monkeypat
     assert tested == {"auc/cogvideo", "auc/mora", "auc/musev", "auc/svd"}
     run = cfi.load_detector(next((tmp_path / "grid").glob("*/seed-40")))
     assert run.real_sources == {"vript"} and "pika" in run.generators
+
+
+@pytest.mark.parametrize("generators", [True, False])
+def test_without_a_test_set_each_source_is_left_out_in_turn(made, tmp_path, generators):
+    chosen = () if generators else ("data.exclude=[gen-a,gen-b]",)
+    variants = ("grid.studies=[]", "grid.variants={own:['head=single']}", "grid.seeds=1")
+    own = settings("adaptation=frozen", *variants, *chosen)
+    (row,) = cfi.run_grid(made / "shards", out=tmp_path, settings=own)
+    tested = ("auc/gen-a", "auc/gen-b") if generators else ("auc/counterfactuals",)
+    assert {name for name in row.figures if name.startswith("auc/")} == set(tested)
+    by_source = [row.figures[f"real_auc/cam-{n}"].mean for n in (0, 1)]
+    assert row.figures["worst_real_source"].mean == min(by_source)
+    assert row.figures["mean_auc"].mean == pytest.approx(fmean(by_source))
+
+    scored = []
+    for folder in tmp_path.glob("own/seed-1-fold-*"):
+        with (folder / "scores-left-out.csv").open(encoding="utf-8-sig") as file:
+            rows = list(csv.DictReader(file))
+        run = cfi.load_detector(folder)
+        assert {row["source"] for row in rows}.isdisjoint(run.real_sources | run.generators)
+        scored += [row["path"] for row in rows]
+    assert len(scored) == len(set(scored)) == (36 if generators else 48)
+
+
+def test_one_real_source_cannot_be_left_out(made, tmp_path):
+    with pytest.raises(CfiError, match="two real sources"):
+        cfi.run_grid(made / "shards", out=tmp_path, settings=settings("data.exclude=cam-0"))

@@ -53,7 +53,7 @@ def test_the_whole_path_learns_and_marks_what_it_saw(made, tmp_path):
     ],
 )
 def test_the_stored_run_scores_held_out_reals_as_training_did(train, made, tmp_path, change):
-    run = train(change, "train.frozen_epochs=0")
+    run = train("readout=vpvp-layers", change, "train.frozen_epochs=0")
     scorer = cfi.load_detector(tmp_path / "run", device="cpu", precision=settings(change).precision)
     clips = (cfi.read_clip(p, frames=4, size=32) for p in made.glob("footage/real/*/*.mp4"))
     logits = torch.tensor([scorer.score(clip).logit for clip in clips])
@@ -66,7 +66,7 @@ def test_lora_and_the_head_both_train_and_nothing_is_pickled(train, tmp_path):
     train("train.frozen_epochs=0")
     adapter = load_file(tmp_path / "run/adapter/adapter_model.safetensors")
     assert all(tensor.any() for tensor in adapter.values())
-    assert load_file(tmp_path / "run/head.safetensors")["stream.proj.weight"].any()
+    assert load_file(tmp_path / "run/head.safetensors")["probe.weight"].any()
     suffixes = {path.suffix for path in (tmp_path / "run").rglob("[!.]*.*")}
     assert suffixes == {".json", ".md", ".safetensors", ".yaml"}
 
@@ -97,7 +97,8 @@ def test_the_best_epoch_is_kept(train, tmp_path, monkeypatch):
         ("shards", ("train.epochs=2",), 7),
         ("shards", ("train.staged=true", "train.accumulate=2"), 17),
         ("shards", ("train.staged=true",), 10),
-        ("shards", ("score.out_of_fold=true", "data.validation=0.5"), 8),
+        ("shards", ("readout=vpvp", "score.out_of_fold=true", "data.validation=0.5"), 8),
+        ("shards", ("train.epochs=2", "train.mining=0.3"), 7),
         ("footage", ("adaptation=full",), 7),
     ],
 )
@@ -137,7 +138,7 @@ def test_the_three_stages_run_in_one_job(train, tmp_path):
 
 
 def test_few_reals_are_scored_out_of_fold(train):
-    calibration = train("score.out_of_fold=true", "data.validation=0.5").calibration
+    calibration = train("readout=vpvp", "score.out_of_fold=true", "data.validation=0.5").calibration
     assert (calibration.origin, calibration.false_alarm_rate) == ("out-of-fold", 0.05)
     assert len(calibration.real_logits) == 24
 

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -16,8 +16,16 @@ from cfi.train.data.source import Clip, Example, Item, Source
 
 @dataclass(frozen=True)
 class Row:
+    item: str  # its key
     clip: Clip
     augmentation: Augmentation | None = None
+
+
+def degraded(example: Example, rng: random.Random | None) -> Clip:
+    """Without `rng` a clip has one degraded form, so that its features can be kept."""
+    clip, item = example.original, example.item
+    seed = rng.getrandbits(48) if rng else seed_for(item.video, item.window)
+    return Clip(clip.role, lambda side: degrade(clip.load(side), seed), f"{clip.key}/{seed}")
 
 
 class Batches:
@@ -33,6 +41,7 @@ class Batches:
         augment: AugmentSettings | None,
     ) -> None:
         self._source, self._augment, self._degrade = source, augment, settings.degrade
+        self._mining = settings.mining
         self._reals = {item.key for item in items if not item.label}
         self._generated = {item.key for item in items if item.label}
         self._pairable = {i.key for i in items if i.has_counterfactual and counterfactuals}
@@ -51,42 +60,43 @@ class Batches:
             self.pairs, self.generated = (self.reals, 0) if self._pairable else (0, self.reals)
         # Pairs are never degraded, since that erases their trace. Where all real clips are in
         # pairs, a few more join the batch to be degraded.
-        self.hard = math.ceil(self.reals * self._degrade / 2) if self.pairs == self.reals else 0
+        self.worn = math.ceil(self.reals * self._degrade / 2) if self.pairs == self.reals else 0
 
-    def epoch(self, seed: int) -> Iterator[list[Row]]:
-        """The seed alone fixes every batch, and nothing is decoded yet."""
+    def epoch(self, seed: int, hard: Collection[str] = ()) -> Iterator[list[Row]]:
+        """The seed alone fixes every batch, and nothing is decoded yet.
+
+        The real clips in `hard` come about once more.
+        """
         reals = pairable = self._endless(self._reals, seed, "real")
         if self._pairable != self._reals:
             pairable = self._endless(self._pairable, seed, "pair")
         generated = self._endless(self._generated, seed, "generated")
-        hard = self._endless(self._reals, seed, "hard")
+        worn, mined = self._endless(self._reals, seed, "worn"), self._endless(hard, seed, "hard")
         for step in range(self.steps):
             rng = random.Random(seed_for(seed, step, "degrade"))
-            sets = [(e.original, e.counterfactual) for e in islice(pairable, self.pairs)]
+            anew = rng if self._augment else None
+            sets: list[tuple[Example, Sequence[Clip]]] = [
+                (example, example.pair or ()) for example in islice(pairable, self.pairs)
+            ]
             for example in (
                 *islice(reals, self.reals - self.pairs),
                 *islice(generated, self.generated),
+                *islice(mined, math.ceil(self.reals * self._mining) if hard else 0),
             ):
-                degraded = rng.random() < self._degrade / (2 if example.item.label else 1)
-                sets.append((self._degraded(example, rng) if degraded else example.original, None))
-            sets += [(self._degraded(example, rng), None) for example in islice(hard, self.hard)]
+                chosen = rng.random() < self._degrade / (2 if example.item.label else 1)
+                sets.append((example, [degraded(example, anew) if chosen else example.original]))
+            sets += [(example, [degraded(example, anew)]) for example in islice(worn, self.worn)]
             rows = []
-            for place, clips in enumerate(sets):
+            for place, (example, clips) in enumerate(sets):
                 shared = self._draw(seed_for(seed, step, place))
-                rows += [Row(clip, shared) for clip in clips if clip]
+                rows += [Row(example.item.key, clip, shared) for clip in clips]
             yield rows
-
-    def _degraded(self, example: Example, rng: random.Random) -> Clip:
-        """Without augmentation a clip has one degraded form, so that its features can be kept."""
-        clip, item = example.original, example.item
-        seed = rng.getrandbits(48) if self._augment else seed_for(item.video, item.window)
-        return Clip(clip.role, lambda side: degrade(clip.load(side), seed), f"{clip.key}/{seed}")
 
     def _draw(self, seed: int) -> Augmentation | None:
         if self._augment is None:
             return None
         return Augmentation.draw(self._augment, size=self._source.sampling.size, seed=seed)
 
-    def _endless(self, keys: set[str], seed: int, name: str) -> Iterator[Example]:
+    def _endless(self, keys: Collection[str], seed: int, name: str) -> Iterator[Example]:
         for lap in count():
             yield from self._source.stream(keys, seed_for(seed, name, lap))

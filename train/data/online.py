@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from torch import Tensor
 
@@ -13,19 +13,24 @@ from cfi.base.parallel import prefetch
 from cfi.base.progress import progress
 from cfi.base.seeds import seed_for
 from cfi.base.skips import Skips
+from cfi.base.team import Team
 from cfi.generation.counterfactuals import stored_name
 from cfi.generation.videos import identify, sampling_for
 from cfi.intervention import Intervention
 from cfi.settings import Settings
 from cfi.shards.datasets import Entry
 from cfi.shards.video import fingerprint, read_window
-from cfi.train.data.source import Clip, Example, Item
+from cfi.train.data.source import Clip, Example, Item, in_order
+
+_Video = tuple[Item, Entry, float]  # with its duration
 
 
 class OnlineClips:
     """Every video is read once at the start, so that a bad one is known before training."""
 
-    def __init__(self, entries: Sequence[Entry], settings: Settings, *, workers: int) -> None:
+    def __init__(
+        self, entries: Sequence[Entry], settings: Settings, team: Team, *, workers: int
+    ) -> None:
         if settings.data.vaes:
             raise CfiError("data.vaes filters shards. To train from videos, set vae.pool instead.")
         self.sampling = sampling_for(settings)
@@ -35,24 +40,25 @@ class OnlineClips:
             self.intervention = Intervention(settings)
             self.vaes = [stored_name(name) for name in self.intervention.locate()]
 
-        self._skips = Skips()
-        self._videos: dict[str, tuple[Item, Entry, float]] = {}
-        with progress("Checking videos", len(entries)) as advance:
-            for found in prefetch(self._look_at, entries, workers=workers):
-                if found:
-                    self._videos[found[0].key] = found
-                advance()
-        self._skips.check(len(entries))
-        self.items = [item for item, _, _ in self._videos.values()]
+        def look_at_share() -> tuple[list[_Video], Skips]:
+            own, found, skips = team.share(entries), [], Skips()
+            with progress("Checking videos", len(own)) as advance:
+                for video in prefetch(partial(self._look_at, skips), own, workers=workers):
+                    found += [video] if video else []
+                    advance()
+            return found, skips
+
+        shares = team.gather(look_at_share)
+        Skips.of_team([skips for _, skips in shares]).check(len(entries))
+        videos = sorted((v for found, _ in shares for v in found), key=lambda v: v[0].name)
+        self._videos = {video[0].key: video for video in videos}
+        self.items = [item for item, _, _ in videos]
 
     def stream(self, keys: Collection[str], seed: int | None) -> Iterator[Example]:
-        order = sorted(keys)
-        if seed is not None:
-            random.Random(seed).shuffle(order)
-        return (self._example(*self._videos[key], seed) for key in order)
+        return (self._example(*self._videos[key], seed) for key in in_order(keys, seed))
 
-    def _look_at(self, entry: Entry) -> tuple[Item, Entry, float] | None:
-        with self._skips.catching(entry.name):
+    def _look_at(self, skips: Skips, entry: Entry) -> _Video | None:
+        with skips.catching(entry.name):
             video, window = identify(entry), read_window(entry.path, self.sampling)
             item = Item(
                 key=video.identity,
@@ -84,4 +90,5 @@ class OnlineClips:
         if entry.label:
             return Example(item, Clip("generated", load, item.key), None)
         counterfactual = Clip("counterfactual", load, None, unmade=True, caption=entry.caption)
-        return Example(item, Clip("real", load, item.key), counterfactual)
+        real = Clip("real", load, item.key)
+        return Example(item, real, (real, counterfactual))

@@ -1,5 +1,6 @@
 """What training asks of its data, whether that is in shards or in video files."""
 
+import random
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -45,7 +46,9 @@ class Clip:
 class Example:
     item: Item
     original: Clip
-    counterfactual: Clip | None
+    pair: tuple[Clip, Clip] | None  # a counterfactual, after the real clip that it was made from
+    native: Clip | None = None  # its centre at the video's own scale
+    fuse: Callable[[float], Clip] | None = None  # a counterfactual with this ρ and no blend
 
 
 class Source(Protocol):
@@ -57,3 +60,10 @@ class Source(Protocol):
     def stream(self, keys: Collection[str], seed: int | None) -> Iterator[Example]:
         """Each of `keys` once: shuffled by `seed`, or for None in a fixed order and form."""
         ...
+
+
+def in_order(keys: Collection[str], seed: int | None) -> list[str]:
+    order = sorted(keys)
+    if seed is not None:
+        random.Random(seed).shuffle(order)
+    return order

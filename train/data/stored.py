@@ -1,44 +1,60 @@
 """Training data from shard sets."""
 
 import random
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from sys import intern
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
-from webdataset import shuffle
 
 from cfi.base.errors import CfiError, unknown
 from cfi.base.pixels import to_uint8
 from cfi.base.progress import progress
 from cfi.base.seeds import seed_for
+from cfi.base.team import Team
 from cfi.intervention import Intervention, fuse
 from cfi.intervention.module import draw_strengths
 from cfi.models.backbones import backbone_input
 from cfi.settings import Settings
-from cfi.shards.store import ORIGINAL, Record, Sample, Shard, ShardSet
+from cfi.shards.store import NATIVE, ORIGINAL, Role, Shard, ShardSet, Span
 from cfi.shards.video import Sampling
-from cfi.train.data.source import Clip, Example, Item
+from cfi.train.data.source import Clip, Example, Item, in_order
 
-_SHUFFLE_SAMPLES = 256
-_HELD_SAMPLES = 64
+
+class _View(NamedTuple):
+    name: str
+    role: Role
+    vae: str | None
+    made_from: str | None
+    span: Span
+
+
+class _Stored(NamedTuple):
+    item: Item
+    shard: int
+    views: tuple[_View, ...]
 
 
 class StoredClips:
-    """Every shard is checked against its hash before anything trains on it."""
+    """Every shard is checked against its hash before anything trains on it.
+
+    That pass notes where each view lies. From then on only the views that are needed are read, so
+    the shuffle is over the whole set, and a process reads nothing but its share of a batch.
+    """
 
     intervention: Intervention | None = None
 
-    def __init__(self, sets: Sequence[ShardSet], settings: Settings) -> None:
+    def __init__(self, sets: Sequence[ShardSet], settings: Settings, team: Team) -> None:
         self._settings = settings
         _check_usable(sets, settings)
         self.sampling = _common_sampling(sets, settings)
-        records = _read_records(sets)
-        present = {r.source for _, _, rs in records for r in rs}
+        self._shards = list({s.sha256: (t, s) for t in sets for s in t.manifest.shards}.values())
+        samples = _index(self._shards, team)
         left_out = {name for each in sets for name in each.manifest.selection.exclude}
-        sources = settings.data.chosen_sources(present | left_out)
-        stored = {v.vae for _, _, rs in records for r in rs for v in r.views.values() if v.vae}
+        sources = settings.data.chosen_sources({s.item.source for s in samples} | left_out)
+        stored = {view.vae for sample in samples for view in sample.views if view.vae}
         for name in settings.data.vaes:
             if name not in stored:
                 raise unknown("stored VAE", name, sorted(stored))
@@ -49,83 +65,59 @@ class StoredClips:
                 "The shards hold no counterfactuals. Generate them with shards.counterfactuals=1, "
                 "or add train.counterfactuals=false."
             )
-
-        self.items: list[Item] = []
-        self._held: dict[frozenset[str], dict[str, list[Sample]]] = {}
-        self._shards: list[tuple[ShardSet, Shard, set[str]]] = []
-        for shard_set, shard, held in records:
-            items = [self._item(shard, record) for record in held if record.source in sources]
-            self.items += items
-            self._shards.append((shard_set, shard, {item.key for item in items}))
+        self._samples = {s.item.key: s for s in samples if s.item.source in sources}
+        self.items = [
+            replace(sample.item, has_counterfactual=bool(self._views(sample, "counterfactual")))
+            for sample in self._samples.values()
+        ]
 
     def stream(self, keys: Collection[str], seed: int | None) -> Iterator[Example]:
-        shards = [place for place in self._shards if not place[2].isdisjoint(keys)]
-        if seed is not None:  # WebDataset's own shard shuffle repeats one order every epoch
-            random.Random(seed).shuffle(shards)
-        examples = (
-            self._example(self._item(shard, sample.record), sample, seed)
-            for shard_set, shard, _ in shards
-            for sample in self._read(shard_set, shard, keys)
-        )
-        if seed is None:
-            return examples
-        return shuffle(_SHUFFLE_SAMPLES, initial=_SHUFFLE_SAMPLES, seed=seed)(examples)
+        return (self._example(self._samples[key], seed) for key in in_order(keys, seed))
 
-    def _read(self, shards: ShardSet, shard: Shard, keys: Collection[str]) -> Iterable[Sample]:
-        samples = (sample for sample in shards.read(shard) if _key(shard, sample.record) in keys)
-        if len(keys) > _HELD_SAMPLES:
-            return samples
-        # A rare class is gone through many times an epoch. Each time would read whole shards.
-        held = self._held.setdefault(frozenset(keys), {})
-        if shard.sha256 not in held:
-            held[shard.sha256] = list(samples)
-        return held[shard.sha256]
+    def _views(self, sample: _Stored, role: Role) -> list[_View]:
+        return [view for view in sample.views if view.role == role and view.vae in self.vaes]
 
-    def _item(self, shard: Shard, record: Record) -> Item:
-        return Item(
-            key=_key(shard, record),
-            video=record.video,
-            window=record.window,
-            name=record.file,
-            label=record.label,
-            source=record.source,
-            group=record.group,
-            fingerprint=record.fingerprint,
-            has_counterfactual=bool(self._views(record, "counterfactual")),
-        )
+    def _example(self, sample: _Stored, seed: int | None) -> Example:
+        item, views = sample.item, {view.name: view for view in sample.views}
+        shard_set, shard = self._shards[sample.shard]
 
-    def _views(self, record: Record, role: str) -> list[str]:
-        return [name for name, v in record.views.items() if v.role == role and v.vae in self.vaes]
-
-    def _example(self, item: Item, sample: Sample, seed: int | None) -> Example:
-        def stored(view: str) -> Clip:
+        def stored(view: _View) -> Clip:
             return Clip(
-                sample.record.views[view].role,
-                lambda _: self._subsample(sample.pixels(view)),
-                f"{item.key}/{view}",
+                view.role,
+                lambda _: self._subsample(shard_set.pixels(shard, view.span)),
+                f"{item.key}/{view.name}",
             )
 
-        if not item.has_counterfactual:
-            return Example(item, stored(ORIGINAL), None)
+        original, native = (
+            stored(views[ORIGINAL]),
+            stored(views[NATIVE]) if NATIVE in views else None,
+        )
+        if not (made := self._views(sample, "counterfactual")):
+            return Example(item, original, None, native)
         rng = random.Random(seed_for(seed, item.key))
-        if seed is None or not self._settings.train.redraw:
-            view = rng.choice(self._views(sample.record, "counterfactual"))
-            return Example(item, stored(ORIGINAL), stored(view))
-
-        if not (bare := self._views(sample.record, "reconstruction")):
-            raise CfiError(
-                "train.redraw needs the bare reconstructions. Generate the shards with "
-                "shards.reconstructions=true."
-            )
+        chosen = rng.choice(made)
+        pair = stored(views.get(chosen.made_from or ORIGINAL, views[ORIGINAL])), stored(chosen)
+        redraw = seed is not None and self._settings.train.redraw
+        if not (bare := self._views(sample, "reconstruction")):
+            if redraw:
+                raise CfiError(
+                    "train.redraw needs the bare reconstructions. Generate the shards with "
+                    "shards.reconstructions=true."
+                )
+            return Example(item, original, pair, native)
         view = rng.choice(bare)
-        high_fraction, blend = draw_strengths(self._settings.fusion, rng)
 
-        def redrawn(_: int | None) -> Tensor:
-            real, reconstruction = sample.pixels(), sample.pixels(view)
-            fused = fuse(real, reconstruction, high_fraction=high_fraction, blend=blend)
-            return self._subsample(to_uint8(fused))
+        def fused(high_fraction: float, blend: float = 0.0) -> Clip:
+            def load(_: int | None) -> Tensor:
+                real, other = (shard_set.pixels(shard, v.span) for v in (views[ORIGINAL], view))
+                clip = fuse(real, other, high_fraction=high_fraction, blend=blend)
+                return self._subsample(to_uint8(clip))
 
-        return Example(item, stored(ORIGINAL), Clip("counterfactual", redrawn, None))
+            return Clip("counterfactual", load, f"{item.key}/{view.name}/{high_fraction}/{blend}")
+
+        if redraw:
+            pair = original, replace(fused(*draw_strengths(self._settings.fusion, rng)), key=None)
+        return Example(item, original, pair, native, fused)
 
     def _subsample(self, clip: Tensor) -> Tensor:
         """The stored frames nearest to those that scoring will take."""
@@ -137,9 +129,33 @@ class StoredClips:
         return clip[at.round().astype(int).tolist()]
 
 
-def _key(shard: Shard, record: Record) -> str:
-    """Two sets may hold one window with different counterfactuals."""
-    return f"{shard.sha256[:12]}/{record.key}"
+def _index(shards: Sequence[tuple[ShardSet, Shard]], team: Team) -> list[_Stored]:
+    def read(number: int) -> list[_Stored]:
+        shard_set, shard = shards[number]
+        samples = []
+        for record, spans in shard_set.index(shard):
+            item = Item(
+                # Two sets may hold one window with different counterfactuals.
+                key=f"{record.key}/{shard.sha256[:12]}",
+                video=record.video,
+                window=record.window,
+                name=record.file,
+                label=record.label,
+                source=intern(record.source),
+                group=record.group,
+                fingerprint=record.fingerprint,
+                has_counterfactual=False,  # until the VAEs are chosen
+            )
+            views = [
+                _View(k, v.role, v.vae, v.made_from, spans[k]) for k, v in record.views.items()
+            ]
+            samples.append(_Stored(item, number, tuple(views)))
+        advance()
+        return samples
+
+    numbers = range(len(shards))
+    with progress("Checking shards", len(team.share(numbers))) as advance:
+        return [sample for samples in team.map(read, numbers) for sample in samples]
 
 
 def _check_usable(sets: Sequence[ShardSet], settings: Settings) -> None:
@@ -154,18 +170,6 @@ def _check_usable(sets: Sequence[ShardSet], settings: Settings) -> None:
                 f"data.split and data.fraction choose videos, and {shard_set.folder} was made with "
                 "other values. Give them to `cfi generate`."
             )
-
-
-def _read_records(sets: Sequence[ShardSet]) -> list[tuple[ShardSet, Shard, list[Record]]]:
-    every = chain.from_iterable(((s, shard) for shard in s.manifest.shards) for s in sets)
-    distinct = {shard.sha256: (shard_set, shard) for shard_set, shard in every}
-    records = []
-    with progress("Checking shards", len(distinct)) as advance:
-        for shard_set, shard in distinct.values():
-            shard_set.verify(shard)
-            records.append((shard_set, shard, [s.record for s in shard_set.read(shard)]))
-            advance()
-    return records
 
 
 def _common_sampling(sets: Sequence[ShardSet], settings: Settings) -> Sampling:

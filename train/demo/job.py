@@ -6,6 +6,7 @@ from pathlib import Path
 from cfi.base.devices import pick_device
 from cfi.base.files import StrPath, claim_folder, write_text
 from cfi.base.progress import note, progress
+from cfi.base.team import refuse_team
 from cfi.generation import generate_shards
 from cfi.intervention import Intervention
 from cfi.presets import load_settings, override
@@ -39,6 +40,7 @@ _OVERRIDES = (
 
 def run_demo(*, out: StrPath = "out/demo", seed: int = 0, device: str = "auto") -> Evaluation:
     """Generate, train and evaluate in `out`, replacing an earlier demo's run and report."""
+    refuse_team("demo")
     out, settings = Path(out), load_settings("small", _OVERRIDES, seed=seed, device=device)
     with claim_folder(out, marker=".cfi-demo"):
         write_text(out / "ABOUT.txt", CAVEAT)

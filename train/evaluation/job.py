@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cfi.base.devices import pick_device
 from cfi.base.errors import CfiError
 from cfi.base.files import StrPath, atomic, write_json
+from cfi.base.team import Team, join_team
 from cfi.presets import save_settings
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, Entry
@@ -21,7 +23,6 @@ from cfi.train.evaluation.inputs import Run, Videos
 from cfi.train.evaluation.judging.review import Evidence, Shared, review
 from cfi.train.evaluation.metrics import compare
 from cfi.train.evaluation.output import (
-    JOURNAL,
     METRICS,
     Stopwatch,
     claim_output,
@@ -53,53 +54,67 @@ def evaluate(
 
     A run is a folder, a hub id, a published name, a loaded detector or any detector's scores.csv.
     `videos` may be left out if all runs are scores. `reals` lends real videos to a dataset.
+    Under torchrun the processes share the videos out.
     """
     settings, out, clock = settings or Settings(), Path(out), Stopwatch()
     given = list(runs) if isinstance(runs, Sequence) and not isinstance(runs, str) else [runs]
     if not given:
         raise CfiError("There is nothing to evaluate. Give a run or a scores.csv.")
-    dataset = inputs.find_dataset(videos, reals, settings)
-    with claim_output(out, overwrite=overwrite):
+    team = join_team(pick_device(settings.device))
+    dataset = team.once(lambda: inputs.find_dataset(videos, reals, settings))
+    with team.leader_in(claim_output(out, overwrite=overwrite)):
         opened = [inputs.open_run(run, dataset, settings, out) for run in given]
         delivery = None
         if dataset and settings.evaluate.reencode:
-            crf = settings.evaluate.reencode_crf
-            delivery = common_delivery(dataset.entries, crf=crf, seed=settings.seed)
+            crf, seed = settings.evaluate.reencode_crf, settings.seed
+            delivery = team.once(partial(common_delivery, dataset.entries, crf=crf, seed=seed))
         clock.lap("loading")
 
         scorers = [run for run in opened if not isinstance(run, ScoreTable)]
-        journal = Journal(out / JOURNAL, (settings.evaluate, settings.seed, delivery))
+        journal = Journal(out, (settings.evaluate, settings.seed, delivery), team)
         scored = iter(
-            _gather(scorers, dataset, delivery, settings, journal, clock) if dataset else ()
+            _gather(scorers, dataset, delivery, settings, journal, clock, team) if dataset else ()
         )
         evidence = [
             Evidence(run) if isinstance(run, ScoreTable) else next(scored) for run in opened
         ]
-        names = inputs.distinct_names([run.name for run in opened])
-        for own, name in zip(evidence, names, strict=True):
-            own.table = replace(own.table, name=name)
-
-        # Re-encoded windows no longer say what the files are like.
-        known = {} if delivery else max((own.notes.facts for own in evidence), key=len)
-        audit, examined = _audit(dataset, known, settings) if dataset else (None, [])
-        clock.lap("audit")
-        shared = Shared(audit, examined, delivery, dataset.protocol if dataset else None)
-        judged = [
-            review(own, shared, settings, scores_file=file)
-            for own, file in zip(evidence, inputs.scores_files(names), strict=True)
-        ]
-        first, *others = tables = [own.table for own in evidence]
-        resamples, seed = settings.evaluate.resamples, settings.seed
-        evaluation = Evaluation(
-            runs=[result for result, _ in judged],
-            differences=[compare(other, first, resamples=resamples, seed=seed) for other in others],
-            audit=audit,
-            benchmark=shared.benchmark,
-            reencoded=delivery,
-        )
-        clock.lap("figures")
-        _write(out, evaluation, tables, [points for _, points in judged], dataset, settings, clock)
+        evaluation = team.once(lambda: _judge(evidence, dataset, delivery, settings, out, clock))
         journal.discard()
+    return evaluation
+
+
+def _judge(
+    evidence: Sequence[Evidence],
+    dataset: Dataset | None,
+    delivery: Delivery | None,
+    settings: Settings,
+    out: Path,
+    clock: Stopwatch,
+) -> Evaluation:
+    names = inputs.distinct_names([own.table.name for own in evidence])
+    for own, name in zip(evidence, names, strict=True):
+        own.table = replace(own.table, name=name)
+
+    # Re-encoded windows no longer say what the files are like.
+    known = {} if delivery else max((own.notes.facts for own in evidence), key=len)
+    audit, examined = _audit(dataset, known, settings) if dataset else (None, [])
+    clock.lap("audit")
+    shared = Shared(audit, examined, delivery, dataset.protocol if dataset else None)
+    judged = [
+        review(own, shared, settings, scores_file=file)
+        for own, file in zip(evidence, inputs.scores_files(names), strict=True)
+    ]
+    first, *others = tables = [own.table for own in evidence]
+    resamples, seed = settings.evaluate.resamples, settings.seed
+    evaluation = Evaluation(
+        runs=[result for result, _ in judged],
+        differences=[compare(other, first, resamples=resamples, seed=seed) for other in others],
+        audit=audit,
+        benchmark=shared.benchmark,
+        reencoded=delivery,
+    )
+    clock.lap("figures")
+    _write(out, evaluation, tables, [points for _, points in judged], dataset, settings, clock)
     return evaluation
 
 
@@ -110,6 +125,7 @@ def _gather(
     settings: Settings,
     journal: Journal,
     clock: Stopwatch,
+    team: Team,
 ) -> list[Evidence]:
     if not scorers:
         return []
@@ -132,18 +148,18 @@ def _gather(
         watch=watch,
         detailed=detailed,
         notebook=Notebook(notes, journal),
+        team=team,
     )
     clock.lap("scoring")
-    for table, own in zip(tables, notes, strict=True):
+    for table, own in zip(tables, notes, strict=True) if team.leads else ():
         own.keep_only([row.name for row in table.rows])
     evidence = [
         Evidence(table, own, scorer.training_clips)
         for table, own, scorer in zip(tables, notes, scorers, strict=True)
     ]
     if options.robustness:
-        readable = [
-            each for each in dataset.entries if all(each.name in own.facts for own in notes)
-        ]
+        scored = set.intersection(*({row.name for row in table.rows} for table in tables))
+        readable = [each for each in dataset.entries if each.name in scored]
         chosen = sample(readable, options.robustness_videos, settings.seed)
         workers = idle_workers(settings.workers)
         swept = sweep(
@@ -153,6 +169,7 @@ def _gather(
             delivery=delivery,
             workers=workers,
             journal=journal,
+            team=team,
         )
         for each, robustness in zip(evidence, swept, strict=True):
             each.robustness = robustness

@@ -10,7 +10,6 @@ from cfi.base.errors import CfiError
 from cfi.base.files import claim_folder, read_json, write_json
 
 METRICS = "metrics.json"
-JOURNAL = ".journal.jsonl"
 # Lists the files of the last evaluation, so that overwriting removes those and no others.
 _FILES = ".files.json"
 

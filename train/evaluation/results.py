@@ -25,6 +25,7 @@ class CurvePoint:
     balanced_accuracy: float | None
     recall: float | None
     false_alarm_rate: float | None
+    reals_only_auc: float | None = None  # the mean AUC with the generated videos untouched
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from torch import Tensor
 from cfi.base.errors import CfiError
 from cfi.base.files import atomic
 from cfi.base.progress import note
+from cfi.base.team import Team
 from cfi.train.fitting.validation import Validation
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -42,6 +43,9 @@ class Position:
     loss_sum: float = 0.0
     history: list[Epoch] = field(default_factory=list)
     best: tuple[Epoch, Validation] | None = None
+    tuned: bool = False  # whether an earlier stage left the backbone changed
+    reals: dict[str, float] = field(default_factory=dict)  # this epoch's highest logits, to mine
+    hard: list[str] = field(default_factory=list)  # mined from the epoch before
 
 
 @dataclass
@@ -55,8 +59,8 @@ _STATE = TypeAdapter(State)
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, job: dict[str, object]) -> None:
-        self.path = folder / CHECKPOINT
+    def __init__(self, folder: Path, job: dict[str, object], team: Team) -> None:
+        self.path, self._team = folder / CHECKPOINT, team
         self.state = State(job)
         self.restored: Tensors = {}
         self._saved = time.monotonic()
@@ -65,8 +69,8 @@ class Checkpoints:
     def restore(self, *, or_discard: bool) -> None:
         """Go on from this job's checkpoint. Another job's is an error, unless `or_discard`."""
         try:
-            if self.path.exists():
-                self.state, self.restored = self._read()
+            if self._team.once(self.path.exists):
+                self.state, self.restored = self._team.once(self._read)
                 note(f"Resuming from {self.path}.")
         except CfiError:
             if not or_discard:
@@ -91,32 +95,35 @@ class Checkpoints:
 
     def offer(self, tensors: Callable[[], Tensors]) -> None:
         """Call between updates. It saves if it is time to, and stops if a signal asked for it."""
-        if self._signal is None and time.monotonic() - self._saved < _SAVE_EVERY_SECONDS:
-            return
-        flat = {
-            f"{part}/{name}": tensor.detach().cpu().contiguous()
-            for part, named in tensors().items()
-            for name, tensor in named.items()
-        }
-        with atomic(self.path) as file:
-            file.write(save(flat, {"state": _STATE.dump_json(self.state).decode()}))
-        self._saved = time.monotonic()
-        if self._signal is not None:
+        asked = self._asked()
+        if self._team.leads and (asked or time.monotonic() - self._saved >= _SAVE_EVERY_SECONDS):
+            flat = {
+                f"{part}/{name}": tensor.detach().cpu().contiguous()
+                for part, named in tensors().items()
+                for name, tensor in named.items()
+            }
+            with atomic(self.path) as file:
+                file.write(save(flat, {"state": _STATE.dump_json(self.state).decode()}))
+            self._saved = time.monotonic()
+        if asked:
+            self._team.highest(0)  # none ends before the file is whole
             note("Saved. Run the same command again to go on.")
-            self._stop()
+            _stop(asked)
 
-    def _stop(self) -> None:
-        if self._signal == signal.SIGINT:
-            raise KeyboardInterrupt
-        if self._signal is not None:
-            raise SystemExit(128 + self._signal)
+    def heed(self) -> None:
+        """Stop if a signal asked for it, where there is nothing new to save."""
+        _stop(self._asked())
+
+    def _asked(self) -> int:
+        """A signal that any process has had, or 0."""
+        return self._team.highest(self._signal or 0)
 
     @contextmanager
     def deferring_signals(self) -> Iterator[None]:
         """Hold Ctrl-C and SIGTERM until the next `offer`, or the end. A second stops at once."""
 
         def defer(number: int, _: object) -> None:
-            if self._signal is not None:
+            if self._signal is not None and self._team.size == 1:  # torchrun repeats a Ctrl-C
                 raise KeyboardInterrupt
             self._signal = number
 
@@ -128,4 +135,11 @@ class Checkpoints:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-        self._stop()
+        self.heed()
+
+
+def _stop(number: int) -> None:
+    if number == signal.SIGINT:
+        raise KeyboardInterrupt
+    if number:
+        raise SystemExit(128 + number)

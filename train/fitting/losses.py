@@ -24,7 +24,11 @@ def detection_loss(
     generated = output.logit.new_tensor([role == "generated" for role in roles])
     counterfactual = output.logit.new_tensor([role == "counterfactual" for role in roles])
     weights = 1 + (settings.counterfactual - 1) * counterfactual
-    causal = cross_entropy(output.logit, generated + counterfactual, weights, reduction="sum")
+    # A probe and the head each answer for themselves, or the head would learn only the remainder.
+    causal = sum(
+        cross_entropy(logit, generated + counterfactual, weights, reduction="sum")
+        for logit in output.parts or [output.logit]
+    )
     loss = settings.causal * causal / weights.sum()
     if output.noncausal_logit is None or output.noncausal is None:
         return loss

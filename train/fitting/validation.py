@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import torch
@@ -12,8 +11,6 @@ from cfi.settings import TrainSettings
 from cfi.train.data.batches import Row
 from cfi.train.data.source import Item, Source
 from cfi.train.fitting.feed import Feed
-
-_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -52,17 +49,16 @@ def validate(
 ) -> Validation:
     def rows() -> Iterator[Row]:
         for example in source.stream({item.key for item in items}, None):
-            yield Row(example.original)
-            if counterfactuals and example.counterfactual:
-                yield Row(example.counterfactual)
+            yield Row(example.item.key, example.original)
+            if counterfactuals and example.pair:
+                yield Row(example.item.key, example.pair[1])
 
-    remaining, found = rows(), Validation([], [])
-    batches = iter(lambda: list(islice(remaining, _BATCH)), [])
+    found = Validation([], [])
     total = sum(1 + (counterfactuals and item.has_counterfactual) for item in items)
-    feed.detector.eval()
     with torch.no_grad(), progress("Validating", total) as advance:
-        for _, inputs, roles in feed(enumerate(batches), seed=0):
-            for logit, role in zip(feed.detector(inputs).logit.tolist(), roles, strict=True):
-                (found.reals if role == "real" else found.fakes).append(logit)
-                advance()
-    return found
+        for batch, reading in feed.score(rows()):
+            logits = feed.detector.classifier.decide(reading).logit.tolist()
+            for logit, row in zip(logits, batch, strict=True):
+                (found.reals if row.clip.role == "real" else found.fakes).append(logit)
+            advance(len(batch))
+    return feed.team.once(lambda: found)  # so that rounding cannot set processes on other paths

@@ -9,66 +9,104 @@ from cfi.base.errors import CfiError
 from cfi.base.files import StrPath, as_paths, claim_folder, plain, read_json, write_json
 from cfi.base.progress import note
 from cfi.base.seeds import digest
-from cfi.presets import save_settings
+from cfi.base.team import refuse_team
+from cfi.presets import override, save_settings
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, find_videos
 from cfi.shards.store import ShardSet, is_shard_set
-from cfi.train.evaluation import Figures, measure, score_videos, write_scores
+from cfi.train.data import open_source
+from cfi.train.data.source import Source
+from cfi.train.evaluation import measure, score_videos, write_scores
 from cfi.train.evaluation.scoring import check_labelled
+from cfi.train.evaluation.table import ScoreTable
 from cfi.train.features import FeatureCache
 from cfi.train.fitting.job import shaping_settings, train_detector
-from cfi.train.grid.tables import GridRow, write_tables
+from cfi.train.grid.leaving import score_left_out, source_folds, without
+from cfi.train.grid.tables import GridRow, Measured, write_tables
 from cfi.train.grid.variants import variants_of
-from cfi.train.runs import load_detector
+from cfi.train.runs import Scorer, load_detector
 from cfi.train.runs.folder import RUN
 
 _PLAN = "grid.json"
+_LEFT_OUT = "figures-left-out.json"
+
+_Key = tuple[str, int, tuple[str, ...]]  # a variant, a seed, and the sources left out
 
 
 def run_grid(
     data: StrPath | Sequence[StrPath],
-    tests: StrPath | Sequence[StrPath],
+    tests: StrPath | Sequence[StrPath] | None = None,
     *,
     out: StrPath,
     settings: Settings | None = None,
 ) -> list[GridRow]:
     """Train every variant with every seed on `data`, and measure it on each of `tests`.
 
-    Run again, it does only what `out` lacks, so seeds, variants and tests can be added.
+    With no `tests`, it is measured on the sources of `data`, left out in turn. Run again, it does
+    only what `out` lacks, so seeds, variants and tests can be added.
     """
+    refuse_team("grid")
     settings, out = settings or Settings(), Path(out)
     variants, seeds = variants_of(settings), settings.grid.seeds
-    datasets = {path: find_videos(path, split="test") for path in as_paths(tests)}
+    datasets = {path: find_videos(path, split="test") for path in as_paths(tests)} if tests else {}
     for dataset in datasets.values():
         check_labelled(dataset)
-    runs = {
-        (name, seed): replace(own, seed=seed) for seed in seeds for name, own in variants.items()
-    }
     caches = _Caches(settings.train.cache_gb)
 
     with claim_folder(out, marker=_PLAN):
-        folders = _plan(out, runs, _describe_data(as_paths(data)))
+        sources = _Sources(data)
+        folds = [()] if tests else source_folds(sources.of(settings).items)
+        runs = {
+            (name, seed, fold): without(replace(own, seed=seed), fold)
+            for seed in seeds
+            for fold in folds
+            for name, own in variants.items()
+        }
+        folders = _plan(out, runs, _describe_data(as_paths(data, urls=True)))
         save_settings(settings, out)
-        for seed in seeds:
-            own = {folders[name, seed]: runs[name, seed] for name in variants}
-            for folder, each in own.items():
-                if not (folder / RUN).exists():
-                    note(f"Training {folder.relative_to(out).as_posix()}")
-                    train_detector(data, out=folder, settings=each, cache=caches.of(each))
-            for dataset in datasets.values():
-                _score(own, dataset, caches)
+        for key, own in runs.items():
+            if not (folders[key] / RUN).exists():
+                note(f"Training {folders[key].relative_to(out).as_posix()}")
+                train_detector(data, out=folders[key], settings=own, cache=caches.of(own))
+            if not tests and not (file := folders[key] / _LEFT_OUT).exists():
+                scorer = _load(folders[key], own, caches)
+                _keep(
+                    file,
+                    score_left_out(scorer, sources.of(replace(own, data=settings.data)), key[2]),
+                )
+            if key[0] == [*variants][-1]:
+                together = {folders[k]: runs[k] for k in runs if k[1:] == key[1:]}
+                for dataset in datasets.values():
+                    _score(together, dataset, caches)
+
+        def row(test: str, name: str, file: str) -> GridRow:
+            files = {s: [folders[name, s, fold] / file for fold in folds] for s in seeds}
+            found = {s: [read_json(each, Measured) for each in own] for s, own in files.items()}
+            return GridRow.of(test, name, found)
+
         short = len({path.resolve().name for path in datasets}) == len(datasets)
-        rows = [
-            GridRow.of(
-                path.resolve().name if short else f"{number}: {path.name}",
-                name,
-                {s: read_json(_figures_file(folders[name, s], dataset), Figures) for s in seeds},
-            )
+        files = {
+            path.resolve().name if short else f"{number}: {path.name}": _figures_file(dataset)
             for number, (path, dataset) in enumerate(datasets.items(), 1)
-            for name in variants
-        ]
+        } or {"sources left out": _LEFT_OUT}
+        rows = [row(test, name, file) for test, file in files.items() for name in variants]
         write_tables(out, rows)
     return rows
+
+
+class _Sources:
+    """The data, opened once for all the variants that see it alike."""
+
+    def __init__(self, data: StrPath | Sequence[StrPath]) -> None:
+        self._data = data
+        self._held: dict[str, Source] = {}
+
+    def of(self, settings: Settings) -> Source:
+        key = digest(settings.backbone, plain([settings.clip, settings.data]))
+        if key not in self._held:
+            scoring = override(settings, ["train.counterfactuals=false"])
+            self._held[key] = open_source(self._data, scoring, workers=settings.workers or 0)
+        return self._held[key]
 
 
 class _Caches:
@@ -100,48 +138,52 @@ def _describe_videos(dataset: Dataset) -> str:
     )
 
 
-def _plan(
-    out: Path, runs: dict[tuple[str, int], Settings], data: str
-) -> dict[tuple[str, int], Path]:
+def _plan(out: Path, runs: dict[_Key, Settings], data: str) -> dict[_Key, Path]:
     """A folder for each run. Variants that come to the same settings share one."""
     known = read_json(out / _PLAN, dict[str, dict[str, object]]) if (out / _PLAN).exists() else {}
     known = {name: job for name, job in known.items() if (out / name).exists()}
     folders, planned = {}, set()
-    for (variant, seed), settings in runs.items():
+    folds = list(dict.fromkeys(fold for _, _, fold in runs))
+    for (variant, seed, fold), settings in runs.items():
         job = shaping_settings(settings) | {"data": data}
         name = next((name for name, other in known.items() if other == job), None)
         if name is None:
             stem = re.sub(r"\W+", "-", variant).strip("-").lower()
-            name = f"{stem}/seed-{seed}"
+            run = f"seed-{seed}-fold-{folds.index(fold) + 1}" if fold else f"seed-{seed}"
+            name = f"{stem}/{run}"
             if not stem or name in planned:
-                name = f"{stem}-{digest(variant)[:6]}/seed-{seed}"
+                name = f"{stem}-{digest(variant)[:6]}/{run}"
             if name in known:
                 changed = ", ".join(key for key in job if known[name].get(key) != job[key])
                 raise CfiError(f"{out / name} was trained with other {changed}. Use a new --out.")
             known[name] = job
         planned.add(name)
-        folders[variant, seed] = out / name
+        folders[variant, seed, fold] = out / name
     write_json(out / _PLAN, known)
     return folders
 
 
-def _figures_file(folder: Path, dataset: Dataset) -> Path:
-    return folder / f"figures-{_describe_videos(dataset)[:8]}.json"
+def _figures_file(dataset: Dataset) -> str:
+    return f"figures-{_describe_videos(dataset)[:8]}.json"
 
 
 def _score(runs: dict[Path, Settings], dataset: Dataset, caches: _Caches) -> None:
     """All the runs of one seed together, so that each video is decoded once."""
-    todo = {_figures_file(folder, dataset): own for folder, own in runs.items()}
-    todo = {file: own for file, own in todo.items() if not file.exists()}
-    scorers = []
-    for file, own in todo.items():
-        scorers.append(load_detector(file.parent, device=own.device, precision=own.precision))
-        if own.adaptation == "frozen" and scorers[-1].detector.pretrained:
-            scorers[-1].cache = caches.of(own)
-    if scorers:
+    name = _figures_file(dataset)
+    if todo := {folder: own for folder, own in runs.items() if not (folder / name).exists()}:
+        scorers = [_load(folder, own, caches) for folder, own in todo.items()]
         tables = score_videos(scorers, dataset, workers=next(iter(todo.values())).workers)
-        for file, table in zip(todo, tables, strict=True):
-            write_scores(file.with_name(f"{file.stem.replace('figures', 'scores')}.csv"), table)
-            # As in the papers, accuracy and F1 are at a logit of 0, before any calibration.
-            figures = measure(replace(table, threshold=table.midpoint))
-            write_json(file, replace(figures, false_alarm_rate=measure(table).false_alarm_rate))
+        for folder, table in zip(todo, tables, strict=True):
+            _keep(folder / name, table)
+
+
+def _load(folder: Path, settings: Settings, caches: _Caches) -> Scorer:
+    scorer = load_detector(folder, device=settings.device, precision=settings.precision)
+    if settings.adaptation == "frozen" and scorer.detector.pretrained:
+        scorer.cache = caches.of(settings)
+    return scorer
+
+
+def _keep(file: Path, table: ScoreTable) -> None:
+    write_scores(file.with_name(f"{file.stem.replace('figures', 'scores')}.csv"), table)
+    write_json(file, Measured(measure(replace(table, threshold=table.midpoint)), measure(table)))

@@ -1,7 +1,8 @@
 """A grid's figures as mean ± deviation, in Markdown, CSV and LaTeX."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
@@ -13,12 +14,15 @@ from cfi.train.runs.card import markdown_text
 
 _TITLES = {
     "mean_auc": "Mean AUC",
+    "worst_generator": "Worst generator",
+    "worst_real_source": "Worst real source",
     "auc": "AUC",
     "ap": "AP",
     "f1": "F1",
     "accuracy": "Accuracy",
     "mean_source_accuracy": "Mean accuracy",
     "false_alarm_rate": "False alarms",
+    "caught": "Caught",
 }
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
@@ -36,23 +40,43 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """One run on one set of videos."""
+
+    published: Figures  # at a logit of 0, before any calibration, as in the papers
+    calibrated: Figures  # at the run's own threshold
+
+    def named(self) -> Iterator[tuple[str, float]]:
+        each, own = self.published, self.calibrated
+        plain = ("mean_auc", "auc", "ap", "f1", "accuracy", "mean_source_accuracy")
+        named = [(name, getattr(each, name)) for name in (*plain, "transfer_auc", "recall")]
+        named += [("false_alarm_rate", own.false_alarm_rate), ("caught", own.recall)]
+        for g in each.generators:
+            named += [("worst_generator", g.auc), (f"auc/{g.name}", g.auc)]
+            named += [(f"accuracy/generated/{g.name}", g.accuracy)]
+        for r in each.real_sources:
+            named += [("worst_real_source", r.auc), (f"real_auc/{r.name}", r.auc)]
+            named += [(f"accuracy/real/{r.name}", r.accuracy)]
+        return ((name, found.value) for name, found in named if found.value is not None)
+
+
+@dataclass(frozen=True)
 class GridRow:
     test: str
     variant: str
     seeds: list[int]
-    figures: dict[str, Spread]  # also "auc/<generator>" and "accuracy/<role>/<source>"
+    figures: dict[str, Spread]  # also "auc/<generator>", "real_auc/<source>" and "accuracy/…"
 
     @classmethod
-    def of(cls, test: str, variant: str, by_seed: dict[int, Figures]) -> "GridRow":
-        values: dict[str, list[float]] = {}
-        for each in by_seed.values():
-            named = {name: getattr(each, name) for name in (*_TITLES, "transfer_auc", "recall")}
-            named |= {f"auc/{g.name}": g.auc for g in each.generators}
-            named |= {f"accuracy/generated/{g.name}": g.accuracy for g in each.generators}
-            named |= {f"accuracy/real/{r.name}": r.accuracy for r in each.real_sources}
-            for name, estimate in named.items():
-                if estimate.value is not None:
-                    values.setdefault(name, []).append(estimate.value)
+    def of(cls, test: str, variant: str, by_seed: dict[int, list[Measured]]) -> "GridRow":
+        """A seed's figure is the mean over its folds. A test set is one fold."""
+        values = defaultdict(list)
+        for folds in by_seed.values():
+            found = defaultdict(list)
+            for name, value in (pair for fold in folds for pair in fold.named()):
+                found[name].append(value)
+            for name, own in found.items():
+                values[name].append(min(own) if name.startswith("worst") else fmean(own))
         spreads = {
             k: Spread(fmean(v), stdev(v) if len(v) > 1 else None, v) for k, v in values.items()
         }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfi.base.errors import CfiError, VideoError
 from cfi.base.files import StrPath, plain, read_json
+from cfi.base.places import as_place, is_url
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, find_videos
 from cfi.shards.store import ShardSet, is_shard_set
@@ -43,9 +44,11 @@ def inspect(
     `draw` names a picture to make of a shard set. A dataset is audited for shortcuts and
     duplicates, also `against` the clips of a run or a shard set.
     """
-    path, settings = Path(path), settings or Settings()
+    path, settings = as_place(path), settings or Settings()
     if is_shard_set(path):
         return _shard_set(ShardSet(path), draw)
+    if is_url(path):
+        raise CfiError("Only a shard set is read from a URL. Download videos and runs first.")
     if draw:
         raise CfiError(f"--draw shows a shard set, and {path} is none. Run `cfi generate` first.")
     if (path / RUN).exists() or (path / MARKER).exists():
@@ -94,7 +97,7 @@ def _dataset(
     if audit:
         found = audit_dataset(
             dataset,
-            training=_training_clips(Path(against)) if against else None,
+            training=_training_clips(as_place(against)) if against else None,
             most=settings.evaluate.audit_videos,
             seed=settings.seed,
             workers=settings.workers,

@@ -123,10 +123,12 @@ def real_sources(run: RunResult) -> Grid:
             Cell(f"{each.videos:,}"),
             _cell(each.accuracy, _PERCENT, interval=False),
             _cell(each.false_alarm_rate, _PERCENT),
+            _cell(each.auc, _AUC),
         ]
         for each in run.figures.real_sources
     ]
-    return Grid("Real sources", ["Source", "Videos", "Accuracy", "False alarms"], rows)
+    header = ["Source", "Videos", "Accuracy", "False alarms", "Mean AUC"]
+    return Grid("Real sources", header, rows)
 
 
 def differences(found: Sequence[Difference]) -> Grid:
@@ -156,6 +158,7 @@ def robustness(run: RunResult) -> Grid:
             Cell(number(point.balanced_accuracy, _PERCENT)),
             Cell(number(point.recall, _PERCENT)),
             Cell(number(point.false_alarm_rate, _PERCENT)),
+            Cell(number(point.reals_only_auc, _AUC)),
         ]
         for index, (kind, curve) in enumerate(
             run.robustness.curves.items() if run.robustness else ()
@@ -163,6 +166,7 @@ def robustness(run: RunResult) -> Grid:
         for point in curve[bool(index) :]
     ]
     header = ["Degradation", "Mean AUC", "Balanced accuracy", "Recall", "False alarms"]
+    header.append("Mean AUC, only reals degraded")
     note = ""
     if run.robustness:
         note = f"On the same {run.robustness.videos:,} videos."

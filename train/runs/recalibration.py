@@ -10,6 +10,7 @@ from cfi.base.errors import CfiError, VideoError
 from cfi.base.files import StrPath
 from cfi.base.progress import progress
 from cfi.base.skips import Skips
+from cfi.base.team import refuse_team
 from cfi.settings import Settings
 from cfi.shards.datasets import Entry, find_videos
 from cfi.shards.video import fingerprint, near_duplicates, read_windows
@@ -35,6 +36,7 @@ def calibrate(
 
     If ten or more are generated, the probabilities are fitted again too.
     """
+    refuse_team("calibrate")
     settings, out = settings or Settings(), Path(out)
     data = settings.data
     rate = settings.score.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
@@ -80,11 +82,13 @@ def _score_unseen(
             with skips.catching(entry.name):
                 own, prints = [], []
                 for window in read_windows(entry.path, scorer.sampling, limit=scorer.max_windows):
-                    own.append(scorer.score(window.pixels).logit)
+                    own.append(scorer.score(window.pixels))
                     prints.append(fingerprint(window.pixels))
                 if near_duplicates(prints, known):
                     raise VideoError("the run was trained on it")
-                logits[entry.label].append(fmean(own))
+                if not any(window.moves for window in own):
+                    raise VideoError("nothing moves in it, so the detector does not judge it")
+                logits[entry.label].append(fmean(window.logit for window in own))
                 used.append(
                     TrainingClip(entry.name, entry.label, entry.source, prints[0], "calibration")
                 )

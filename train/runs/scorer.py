@@ -79,7 +79,7 @@ class Scorer:
         """Changes with anything that would change a score."""
         weights = hashlib.sha256()
         for tensor in self.detector.state_dict().values():
-            weights.update(tensor.cpu().contiguous().numpy())
+            weights.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
         numerics = str(self.detector.dtype), self.device.type
         return digest(
             plain([self.run.model, self.curve, self.threshold]), numerics, weights.hexdigest()
@@ -106,6 +106,10 @@ class Scorer:
         A video in which nothing moves gets the score that says least, and accuses no one.
         """
         return self.curve(fmean(logits)) if moves else min(0.5, self.threshold)
+
+    def judge(self, windows: Sequence[WindowScore]) -> float:
+        """The score of the video that has these windows."""
+        return self.combine([w.logit for w in windows], moves=any(w.moves for w in windows))
 
     def predict(self, path: StrPath) -> Prediction:
         """Score a video along its whole length, a window at a time. May raise `VideoError`."""
@@ -134,7 +138,7 @@ class Scorer:
         key = hashlib.sha256(pixels.contiguous().numpy().data).digest()
         if not (encoded := self.cache.get(key, self.detector)):
             encoded = self.detector.encode(pixels[None].to(self.device))
-            self.cache.put(key, encoded)
+            self.cache.put(key, self.detector, encoded)
         return encoded
 
 

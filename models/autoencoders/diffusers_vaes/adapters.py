@@ -19,6 +19,7 @@ from cfi.models.autoencoders.base import (
     channels_last,
     multiples,
 )
+from cfi.models.autoencoders.diffusers_vaes.tuning import tune
 
 
 class VideoAdapter(Autoencoder):
@@ -50,7 +51,7 @@ class ImageAdapter(VideoAdapter):
     per_frame = True
 
     def __init__(self, network: Any, rule: ShapeRule, dtype: torch.dtype) -> None:
-        super().__init__(channels_last(network), rule, dtype)
+        super().__init__(channels_last(tune(network)), rule, dtype)
 
     def reconstruct(self, pixels: Tensor) -> Tensor:
         frames = pixels[:, 0].clone(memory_format=torch.channels_last)

@@ -38,6 +38,7 @@ class VideoBackbone(HubBackbone):
 
 class VideoMae(VideoBackbone):
     lora_targets = ("attention.attention.query", "attention.attention.value")
+    mlp_path = "output"
     pooling_paths = ("layernorm", "fc_norm")
     unused_keys = r"decoder\.|encoder_to_decoder\.|mask_token$"
     usual_frames = 16
@@ -68,6 +69,7 @@ class VideoMae(VideoBackbone):
 
 class TimeSformer(VideoBackbone):
     lora_targets = ("attention.attention.qkv", "temporal_attention.attention.qkv")
+    mlp_path = "output"
     usual_normalisation = Normalisation((0.45,) * 3, (0.225,) * 3)
     usual_frames = 8
     attention = "eager"  # it has no other

@@ -33,7 +33,7 @@ class Npr(Backbone):
             if isinstance(module, nn.Conv2d):
                 nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
 
-    def features(self, pixels: Tensor, layers: Sequence[int]) -> Features:
+    def features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
         frames = pixels.flatten(0, 1)
         residual = frames - F.interpolate(frames[..., ::2, ::2], scale_factor=2.0)
         hidden = F.max_pool2d(self.bn1(self.conv1(residual * (2 / 3))).relu(), 3, 2, padding=1)

@@ -145,6 +145,7 @@ def _fragility(robustness: Robustness | None) -> Iterator[Finding]:
         for name, before, after in (
             ("Balanced accuracy", clean.balanced_accuracy, point.balanced_accuracy),
             ("Mean AUC", clean.mean_auc, point.mean_auc),
+            ("With only reals degraded, mean AUC", clean.mean_auc, point.reals_only_auc),
         )
         if before is not None and after is not None
     ]

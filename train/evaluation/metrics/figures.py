@@ -42,11 +42,14 @@ class GeneratorFigures:
 
 @dataclass(frozen=True)
 class RealSourceFigures:
+    """`auc` is the mean over the generators, each against this source alone."""
+
     name: str
     videos: int
     seen: bool | None
     accuracy: Estimate
     false_alarm_rate: Estimate
+    auc: Estimate
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,8 @@ def measure(table: ScoreTable, *, resamples: int = 0, seed: int = 0) -> Figures:
             generators.append(GeneratorFigures(name, size, seen, accuracy, *ranking))
         else:
             alarms = estimate(("false_alarm_rate", label, name), groups)
-            real_sources.append(RealSourceFigures(name, size, seen, accuracy, alarms))
+            auc = estimate(("auc", label, name), min(groups, generated_groups))
+            real_sources.append(RealSourceFigures(name, size, seen, accuracy, alarms, auc))
 
     fewest = min(filter(None, (real_groups, generated_groups)))
     support = {"recall": generated_groups, "false_alarm_rate": real_groups}
@@ -190,8 +194,9 @@ def _weighted_figures(table: ScoreTable, weights: Floats) -> Iterator[tuple[Key,
     real, generated = videos[~table.generated[order]], videos[table.generated[order]]
 
     accuracies, aucs = [], {}
+    sources: tuple[dict[str, Sample], ...] = {}, {}  # real, and generated
     for label, name, mask in table.by_source():
-        source = videos[mask[order]]
+        source = sources[label][name] = videos[mask[order]]
         flagged = source.flagged(threshold) / source.total
         accuracies.append(flagged if label else 1 - flagged)
         yield ("accuracy", label, name), accuracies[-1]
@@ -208,6 +213,8 @@ def _weighted_figures(table: ScoreTable, weights: Floats) -> Iterator[tuple[Key,
         stack = np.reshape(parts, (len(parts), len(weights)))
         return np.nansum(stack, axis=0) / np.isfinite(stack).sum(axis=0)
 
+    for name, source in sources[0].items():
+        yield ("auc", 0, name), mean([weighted.auc(source, other) for other in sources[1].values()])
     hits, alarms = generated.flagged(threshold), real.flagged(threshold)
     yield ("transfer_auc",), mean([auc for name, auc in aucs.items() if name in unseen])
     yield ("mean_auc",), mean(list(aucs.values()))

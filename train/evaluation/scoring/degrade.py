@@ -23,7 +23,7 @@ from cfi.shards.video import (
     rescale,
     retime,
 )
-from cfi.shards.video.degrading import blur, jpeg
+from cfi.shards.video.degrading import blur, denoise, jpeg
 from cfi.train.audit.facts import sample
 from cfi.train.evaluation.results import Delivery
 
@@ -38,9 +38,10 @@ class Degradation:
 
 
 def degradations(settings: EvaluateSettings) -> list[Degradation]:
-    """Blur and JPEG act on the detector's input, as in G2VD. The rest act on the full video."""
+    """Blur, denoising and JPEG act on the detector's input. The rest act on the full video."""
     kinds = (
         ("blur σ", settings.blur_sigmas, _blur),
+        ("denoising radius", settings.denoise_radii, _denoise),
         ("JPEG quality", settings.jpeg_qualities, _jpeg),
         (
             "H.264 CRF",
@@ -52,6 +53,7 @@ def degradations(settings: EvaluateSettings) -> list[Degradation]:
             settings.h265_crfs,
             _before(lambda f, crf: reencode(f, codec="h265", crf=crf)),
         ),
+        ("twice H.264 CRF", settings.twice_crfs, _before(_twice)),
         ("scale", settings.scales, _before(rescale)),
         ("frame rate", settings.frame_rates, _before(_thin)),
     )
@@ -66,6 +68,10 @@ def _before(
     return lambda footage, sampling, strength: change(footage, strength).window(sampling).pixels
 
 
+def _twice(footage: Footage, crf: float) -> Footage:
+    return reencode(reencode(footage, codec="h264", crf=crf), codec="h264", crf=crf)
+
+
 def _thin(footage: Footage, fps: float) -> Footage:
     return retime(footage, fps) if fps < footage.info.fps else footage
 
@@ -74,6 +80,10 @@ def _blur(footage: Footage, sampling: Sampling, sigma: float) -> Tensor:
     pixels = footage.window(sampling).pixels
     side = 2 * min(math.ceil(3 * sigma), min(pixels.shape[2:]) - 1) + 1
     return blur(pixels, sigma, kernel=side)
+
+
+def _denoise(footage: Footage, sampling: Sampling, radius: float) -> Tensor:
+    return denoise(footage.window(sampling).pixels, int(radius))
 
 
 def _jpeg(footage: Footage, sampling: Sampling, quality: float) -> Tensor:

@@ -10,23 +10,35 @@ import numpy as np
 
 from cfi.base.files import plain
 from cfi.base.seeds import digest
+from cfi.base.team import ALONE, Team
 from cfi.shards.datasets import Entry
 
 if TYPE_CHECKING:
     from cfi.train.runs import Scorer
 
+_NAME = ".journal*.jsonl"
+
 
 class Journal:
     """One line of JSON for each video. A result is found again only for the same detectors, the
     same unchanged file and the same `context`, so nothing stale is ever used.
+
+    Each process of a team writes a file of its own, and the leader reads them all.
     """
 
-    def __init__(self, path: Path, context: object) -> None:
-        self._path, self._context = path, plain(context)
-        self._kept: dict[str, Any] = {}
-        for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(ValueError, TypeError):  # cut short by the stop
-                self._kept.update(json.loads(line))
+    def __init__(self, folder: Path, context: object, team: Team = ALONE) -> None:
+        self._path = folder / _NAME.replace("*", f"-{team.rank}" if team.rank else "")
+        self._context = plain(context)
+        self._kept = team.once(self._read)
+        folder.mkdir(parents=True, exist_ok=True)  # on a machine that does not share it
+
+    def _read(self) -> dict[str, Any]:
+        kept: dict[str, Any] = {}
+        for path in self._path.parent.glob(_NAME):
+            for line in path.read_bytes().splitlines():
+                with suppress(ValueError, TypeError):  # cut short by the stop
+                    kept.update(json.loads(line))
+        return kept
 
     def get(self, step: str, scorers: Sequence["Scorer"], entry: Entry) -> Any:
         return self._kept.get(self._key(step, scorers, entry)) if self._kept else None
@@ -37,7 +49,8 @@ class Journal:
             file.write(f"\n{line}")
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        for path in self._path.parent.glob(_NAME):
+            path.unlink(missing_ok=True)
 
     def _key(self, step: str, scorers: Sequence["Scorer"], entry: Entry) -> str:
         version = None

@@ -15,6 +15,8 @@ from cfi.train.evaluation.scoring.journal import Journal
 if TYPE_CHECKING:
     from cfi.train.runs import Scorer, WindowScore
 
+Panel = Mapping[int, "Scorer"]  # the scorers that look at the same windows, by their index
+
 
 @dataclass
 class Notes:
@@ -67,15 +69,19 @@ class Notebook:
     notes: Sequence[Notes]
     journal: Journal
 
-    def keep(self, team: Mapping[int, "Scorer"], entry: Entry, scores: dict[int, float]) -> None:
-        kept = [(scores[index], self.notes[index].export(entry.name)) for index in team]
-        self.journal.put("score", [*team.values()], entry, kept)
+    def keep(self, panel: Panel, entry: Entry, scores: dict[int, float]) -> None:
+        self.journal.put("score", [*panel.values()], entry, self.export(entry, scores))
 
-    def recall(self, team: Mapping[int, "Scorer"], entry: Entry) -> dict[int, float] | None:
-        if not (kept := self.journal.get("score", [*team.values()], entry)):
-            return None
+    def recall(self, panel: Panel, entry: Entry) -> dict[int, float] | None:
+        kept = self.journal.get("score", [*panel.values()], entry)
+        return self.restore(panel, entry, kept) if kept else None
+
+    def export(self, entry: Entry, scores: dict[int, float]) -> list[Any]:
+        return [(score, self.notes[index].export(entry.name)) for index, score in scores.items()]
+
+    def restore(self, panel: Panel, entry: Entry, kept: list[Any]) -> dict[int, float]:
         scores = {}
-        for index, (score, notes) in zip(team, kept, strict=True):
+        for index, (score, notes) in zip(panel, kept, strict=True):
             scores[index] = score
             self.notes[index].restore(entry, notes)
         return scores

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cfi.base.errors import CfiError, VideoError
 from cfi.base.parallel import default_workers, prefetch
 from cfi.base.progress import progress
 from cfi.base.skips import Skips
+from cfi.base.team import ALONE, Team
 from cfi.shards.datasets import Dataset, Entry
 from cfi.shards.video import Sampling, Window, read_windows
-from cfi.train.evaluation.scoring.notes import Notebook
+from cfi.train.evaluation.scoring.notes import Notebook, Panel
 from cfi.train.evaluation.table import Row, ScoreTable
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 Reader: TypeAlias = Callable[..., Iterator[Window]]
 # Told of each window as it is scored, with the scorer's index.
 Watcher: TypeAlias = Callable[[int, Entry, Window, "WindowScore"], None]
+Share: TypeAlias = tuple[dict[Entry, Any], Skips]  # what one process found, and what it skipped
 
 _WINDOWS_AHEAD = 8
 
@@ -33,36 +36,55 @@ def score_videos(
     watch: Watcher | None = None,
     detailed: Collection[str] = (),
     notebook: Notebook | None = None,
+    team: Team = ALONE,
 ) -> list[ScoreTable]:
     """One table for each scorer. The first window of a video in `detailed` keeps its tokens.
 
-    Videos that `notebook` recalls are not read again.
+    Videos that `notebook` recalls are not read again. A `team`, which needs a notebook, shares
+    out the rest.
     """
     check_labelled(dataset)
     if workers is None:
         workers = default_workers(scorers[0].device.type)
-    entries, teams = dataset.entries, by_sampling(scorers)
-    tables: dict[int, ScoreTable] = {}
-    with progress("Scoring", len(entries) * len(teams)) as advance:
-        for (sampling, limit), team in teams.items():
-            members, skips = {index: scorers[index] for index in team}, Skips()
-            scores = {e: notebook.recall(members, e) if notebook else None for e in entries}
-            todo = [entry for entry in entries if not scores[entry]]
-            advance(len(entries) - len(todo))
-            videos = (read(entry.path, sampling, limit=limit) for entry in todo)
+    entries = dataset.entries
+
+    def score_share(panel: Panel, todo: Sequence[Entry]) -> Share:
+        first, found, skips = next(iter(panel.values())), {}, Skips()
+        videos = (read(entry.path, first.sampling, limit=first.max_windows) for entry in todo)
+        with progress("Scoring", len(todo)) as advance:
             for entry, windows in zip(todo, prefetch(_begin, videos, workers=workers), strict=True):
                 with skips.catching(entry.name):
-                    scores[entry] = own = _score(
-                        members, entry, windows, watch, entry.name in detailed
-                    )
+                    found[entry] = _score(panel, entry, windows, watch, entry.name in detailed)
                     if notebook:
-                        notebook.keep(members, entry, own)
+                        notebook.keep(panel, entry, found[entry])
                 skips.check(len(entries))
                 advance()
-            for index in team:
-                rows = [Row.of(entry, own[index]) for entry, own in scores.items() if own]
-                tables[index] = table_of(scorers[index], rows, skips)
+        if notebook:  # the notes travel with the scores
+            return {entry: notebook.export(entry, own) for entry, own in found.items()}, skips
+        return found, skips
+
+    tables: dict[int, ScoreTable] = {}
+    for indices in by_sampling(scorers).values():
+        panel = {index: scorers[index] for index in indices}
+        scores = team.once(partial(_recall, notebook, panel, entries))
+        todo = [entry for entry in entries if entry not in scores]
+        shares = team.gather(partial(score_share, panel, team.share(todo)))
+        for found, _ in shares:
+            if notebook:
+                found = {e: notebook.restore(panel, e, kept) for e, kept in found.items()}
+            scores |= found
+        skips = Skips.of_team([own for _, own in shares])
+        skips.check(len(entries))
+        for index in indices:
+            rows = [Row.of(entry, scores[entry][index]) for entry in entries if entry in scores]
+            tables[index] = table_of(scorers[index], rows, skips)
     return [tables[index] for index in range(len(scorers))]
+
+
+def _recall(
+    notebook: Notebook | None, panel: Panel, entries: Sequence[Entry]
+) -> dict[Entry, dict[int, float]]:
+    return {e: own for e in entries if notebook and (own := notebook.recall(panel, e))}
 
 
 def _begin(windows: Iterator[Window]) -> Iterator[Window] | VideoError:
@@ -74,7 +96,7 @@ def _begin(windows: Iterator[Window]) -> Iterator[Window] | VideoError:
 
 
 def _score(
-    scorers: dict[int, "Scorer"],
+    scorers: Panel,
     entry: Entry,
     windows: Iterator[Window] | VideoError,
     watch: Watcher | None,
@@ -100,10 +122,10 @@ def _score(
 
 def by_sampling(scorers: Sequence["Scorer"]) -> dict[tuple[Sampling, int | None], list[int]]:
     """The indices of the scorers that look at the same windows."""
-    teams = defaultdict(list)
+    panels = defaultdict(list)
     for index, scorer in enumerate(scorers):
-        teams[scorer.sampling, scorer.max_windows].append(index)
-    return teams
+        panels[scorer.sampling, scorer.max_windows].append(index)
+    return panels
 
 
 def table_of(scorer: "Scorer", rows: Sequence[Row], skips: Skips) -> ScoreTable:

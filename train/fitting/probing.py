@@ -1,0 +1,188 @@
+"""Fitting a detector's probe, and scoring clips by probes that have not seen their like."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from cfi.base.progress import progress
+from cfi.base.seeds import digest
+from cfi.models.probe import Ridge, Targets
+from cfi.settings import Settings
+from cfi.shards.store import Role
+from cfi.train.data.batches import Row, degraded
+from cfi.train.data.source import Clip, Item, Source
+from cfi.train.data.splits import Split, deal_unseen, first_windows
+from cfi.train.fitting.feed import Feed
+from cfi.train.fitting.validation import Validation
+
+# "scored" is a clip as `predict` would meet it, and "other" any further view.
+_Form = Literal["scored", "degraded", "native", "other"]
+
+
+@dataclass(frozen=True)
+class _View:
+    item: Item
+    clip: Clip
+    form: _Form
+
+
+def probe_sample(items: Sequence[Item], most: int) -> list[Item]:
+    """At most `most` windows, half of each class as far as they reach, whatever the seed."""
+    reals, generated = (
+        sorted((item for item in items if item.label == label), key=lambda item: digest(item.key))
+        for label in (0, 1)
+    )
+    reals = reals[: max(most // 2, most - len(generated))]
+    return reals + generated[: most - len(reals)]
+
+
+class ProbeFit:
+    """The statistics of a sample of `items`, by the backbone as it is now.
+
+    `heed` is called between batches, so that the job can be stopped.
+    """
+
+    def __init__(
+        self,
+        feed: Feed,
+        source: Source,
+        items: Sequence[Item],
+        settings: Settings,
+        *,
+        counterfactuals: bool,
+        hard: Collection[str],
+        heed: Callable[[], None],
+    ) -> None:
+        self._feed, self._settings, self._hard = feed, settings, set(hard)
+        self._items = probe_sample(items, settings.probe.windows)
+        self._views = list(self._plan(source, counterfactuals))
+        rows, self._votes = self._collect(heed)
+        self._ridge = Ridge(rows, penalty=settings.probe.ridge)
+
+    def fit(self) -> None:
+        probe = self._feed.detector.classifier.probe
+        assert probe is not None
+        self._ridge.fit(probe, self._tasks({item.key for item in self._items}))
+
+    def unseen_logits(self, split: Split) -> Validation:
+        """Each video's logit by probes that were fitted without it.
+
+        A probe that has seen the video's source flatters it, and one that has not knows fewer
+        sources than the final probe does. So it is the mean of the two. The head and the backbone
+        have seen the training videos all the same, so the real ones' logits are raised and spread
+        until they are no better than those of validation.
+        """
+        logits = self._votes.clone()
+        for by_source in (True, False):
+            folds = deal_unseen(self._items, by_source=by_source)
+            for fold in set(folds.values()):
+                held = torch.tensor([folds[view.item.key] == fold for view in self._views])
+                tasks = self._tasks({key for key, own in folds.items() if own != fold})
+                logits[held] += self._ridge.logits(tasks).cpu()[held] / 2
+        first = {item.key for item in first_windows(self._items, seed=0)}
+        validation = {item.key for item in split.validation}
+        fakes, trained, untrained = [], [], []
+        for view, logit in zip(self._views, logits.tolist(), strict=True):
+            if view.form == "scored" and view.item.key in first:
+                reals = untrained if view.item.key in validation else trained
+                (reals if view.clip.role == "real" else fakes).append(logit)
+        return Validation(untrained + _no_better(trained, than=untrained), fakes)
+
+    def _plan(self, source: Source, counterfactuals: bool) -> Iterator[_View]:
+        items = {item.key: item for item in self._items}
+        native = self._settings.probe.native and any(item.label for item in self._items)
+        for example in source.stream(items, None):
+            item, clips = items[example.item.key], [example.original]
+            if counterfactuals and example.pair:
+                twin, made = example.pair
+                clips.append(made)
+                others = [twin, _mirrored(twin)] if twin.key != example.original.key else []
+                if example.fuse:
+                    others += map(example.fuse, self._settings.probe.fusions)
+                yield from (_View(item, clip, "other") for clip in others)
+            for clip in clips:
+                yield _View(item, clip, "scored")
+                yield _View(item, _mirrored(clip), "other")
+            if self._settings.train.degrade:
+                yield _View(item, degraded(example, None), "degraded")
+            if example.native and native:
+                yield _View(item, example.native, "native")
+
+    @torch.no_grad()
+    def _collect(self, heed: Callable[[], None]) -> tuple[Tensor, Tensor]:
+        """Each view's statistics, and the head's share of its logit if it is `scored`."""
+        feed, views, classifier = self._feed, self._views, self._feed.detector.classifier
+        kept = feed.cache.statistics if feed.cache else {}
+        rows = {i: kept[v.clip.key] for i, v in enumerate(views) if v.clip.key in kept}
+        todo = [i for i, view in enumerate(views) if view.form == "scored" or i not in rows]
+        votes, places = torch.zeros(len(views)), iter(todo)
+        with progress("Fitting the probe", len(todo)) as advance:
+            for batch, reading in feed.score(self._row(views[i]) for i in todo):
+                output = classifier.decide(reading)
+                assert output.parts and reading.statistics is not None
+                own = (output.logit - output.parts[0]).tolist()
+                for statistics, vote, i in zip(reading.statistics.cpu(), own, places, strict=False):
+                    rows[i], votes[i] = statistics.clone(), vote
+                    if key := views[i].clip.key:
+                        kept[key] = rows[i]
+                advance(len(batch))
+                heed()
+        stacked = torch.stack([rows[i] for i in range(len(views))])
+        return stacked.to(feed.device if feed.device.type == "cuda" else "cpu"), votes
+
+    @staticmethod
+    def _row(view: _View) -> Row:
+        """Only the tokens of clips that an epoch will meet are worth keeping."""
+        keep = view.form in ("scored", "degraded")
+        return Row(view.item.key, view.clip if keep else replace(view.clip, key=None))
+
+    def _tasks(self, keys: Collection[str]) -> list[Targets]:
+        """Real against generated, and real against counterfactual, as far as there are any.
+
+        Apart, neither kind of evidence can crowd out the other.
+        """
+        tasks = (self._task(keys, fake) for fake in ("generated", "counterfactual"))
+        return [task for task in tasks if task]
+
+    def _task(self, keys: Collection[str], fake: Role) -> Targets | None:
+        """Each class weighs half the number of windows, and its degraded clips their share."""
+
+        def kind(view: _View) -> tuple[Role, bool] | None:
+            # A native crop has no counterfactual, so there it would only mark sharp clips as real.
+            unpaired = fake == "counterfactual" and view.form == "native"
+            used = view.item.key in keys and view.clip.role in ("real", fake) and not unpaired
+            return (view.clip.role, view.form == "degraded") if used else None
+
+        kinds = [kind(view) for view in self._views]
+        counts = Counter(each for each in kinds if each)
+        if not counts["real", False] or not counts[fake, False]:
+            return None
+
+        def weight(view: _View, role: Role, is_degraded: bool) -> float:
+            worn = self._settings.train.degrade / 2 if counts[role, True] else 0
+            twice = role == "real" and view.item.key in self._hard
+            share = (1 + twice) * (worn if is_degraded else 1 - worn)
+            return share * len(keys) / 2 / counts[role, is_degraded]
+
+        weights = [weight(v, *k) if k else 0.0 for v, k in zip(self._views, kinds, strict=True)]
+        generated = [view.clip.role != "real" for view in self._views]
+        return Targets(torch.tensor(generated), torch.tensor(weights))
+
+
+def _mirrored(clip: Clip) -> Clip:
+    key = clip.key and f"{clip.key}/mirrored"
+    return replace(clip, load=lambda side: clip.load(side).flip(-1), key=key)
+
+
+def _no_better(logits: list[float], *, than: list[float]) -> list[float]:
+    if min(len(logits), len(than)) < 2:
+        return logits
+    (spread, mean), (other_spread, other_mean) = (
+        torch.std_mean(torch.tensor(each)) for each in (logits, than)
+    )
+    stretch = max(1.0, float(other_spread / (spread + 1e-9)))
+    return ((torch.tensor(logits) - mean) * stretch + max(mean, other_mean)).tolist()
