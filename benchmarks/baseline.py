@@ -5,7 +5,6 @@ come: in float32 on a CPU, and under bfloat16 autocast on a GPU. The readout, th
 are cfi's, so that both sides have one model.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -18,7 +17,7 @@ from transformers import AutoModel
 
 from cfi.models.detector import Classifier, Encoded
 from cfi.models.heads import Output
-from cfi.models.readouts import neuron_statistics
+from cfi.models.readouts import layer_statistics, neuron_statistics
 from cfi.models.weights import local_weights
 
 VAE, BACKBONE = "stabilityai/sd-vae-ft-mse", "facebook/dinov2-small"
@@ -64,18 +63,17 @@ class Counterfactuals:
 
 
 class Detector(torch.nn.Module):
-    """With `adapter`, a run's LoRA. Else a new one, on the blocks that the classifier reads."""
+    """With `adapter`, a run's LoRA. Else a new one, on the last six blocks."""
 
     def __init__(self, classifier: Classifier, adapter: Path | None = None) -> None:
         super().__init__()
         model = AutoModel.from_pretrained(local_weights(BACKBONE) or BACKBONE)
         self.classifier, self._neurons = classifier, []
-        for number in classifier.layers:
+        for number in classifier.neurons:
             model.encoder.layer[number - 1].mlp.fc2.register_forward_pre_hook(
                 lambda _, inputs: self._neurons.append(inputs[0])
             )
-        blocks = "|".join(str(number - 1) for number in classifier.layers)
-        lora = LoraConfig(r=8, lora_alpha=16, target_modules=rf".*\.({blocks})\..*[qv]_proj")
+        lora = LoraConfig(r=8, lora_alpha=16, target_modules=r".*\.([6-9]|1[01])\..*[qv]_proj")
         self.model = (
             PeftModel.from_pretrained(model, adapter) if adapter else get_peft_model(model, lora)
         )
@@ -84,8 +82,9 @@ class Detector(torch.nn.Module):
         frames = vision.normalize(clips.flatten(0, 1), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
         with _autocast(clips.device):
             states = self.model(pixel_values=frames, output_hidden_states=True).hidden_states
-        found: Sequence[Tensor] = [states[self.classifier.layers[-1]], *self._neurons]
+        read = [states[n].unflatten(0, clips.shape[:2]).float() for n in self.classifier.layers]
+        neurons = [each.unflatten(0, clips.shape[:2])[:, :, 1:] for each in self._neurons]
         self._neurons = []
-        tokens, *neurons = (each[:, 1:].unflatten(0, clips.shape[:2]) for each in found)
-        encoded = Encoded(tokens.mean(dim=(1, 2)), tokens.float(), neuron_statistics(neurons))
-        return self.classifier(encoded)
+        patches, classes = [s[:, :, 1:] for s in read], [s[:, :, 0].mean(dim=1) for s in read]
+        statistics = [layer_statistics(patches), *classes, neuron_statistics(neurons)]
+        return self.classifier(Encoded(classes[-1], patches[-1], torch.cat(statistics, dim=1)))

@@ -25,14 +25,14 @@ from cfi.train.fitting.losses import detection_loss
 
 # What the baseline does not do, cfi does not do either.
 _ALIKE = ("fusion.high_fraction=0.3", "fusion.blend=0.2", "augment.enabled=false")
-_ALIKE += ("train.degrade=0", "train.frozen_epochs=0", "shards.native=false")
+_ALIKE += ("train.degrade=0", "train.frozen_epochs=0", "shards.native=false", "train.chunk=null")
 
 
 class Bench:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self.folder, self.device = folder, device
         self.scale = 1 if device.type == "cpu" else 16  # so that a GPU's work outlasts the loading
-        self._own = (*_ALIKE, f"device={device}", *["train.chunk=null"] * (device.type != "cpu"))
+        self._own = (*_ALIKE, f"device={device}")
 
     def generate(self) -> Iterator[str]:
         plain, ours, shell, _ = self._generating()
@@ -64,6 +64,9 @@ class Bench:
             ours = self._epochs(shards, *own, "train.reals=4")[-1]
             limit = len(batch) * self._step_limit() if adaptation == "lora" else None
             yield row(f"{work}, {len(batch)} clips", theirs, ours, limit=limit)
+            if limit:
+                ours = self._epochs(shards, *own[:2], "train.reals=4", "train.chunk=1")[-1]
+                yield row("The same with `train.chunk=1`, as in `small`", theirs, ours, limit=limit)
 
     def ten(self) -> Iterator[str]:
         """The baseline's epochs are all alike, so its time is ten times that of one.

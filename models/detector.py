@@ -20,13 +20,7 @@ from cfi.settings import Head, Readout
 _LAYERS_READ = (4, 5, 6, 7, 8, 9)  # of 12; other depths are read at the same shares
 # Beside the layer statistics. At full strength V-PVP learns the training videos' subjects first.
 _VPVP_SHARE = 0.1
-_NEURONS_UP_TO, _NEURONS_READ = 10 / 12, 6 / 10  # blocks 5 to 10 of 12
-
-
-def trim_for(readout: Readout, backbone: Backbone) -> None:
-    """Drop the blocks that `readout` does not read. Call it before the backbone is adapted."""
-    if readout == "vpvp-neurons" and isinstance(backbone, Transformer):
-        backbone.trim(round(backbone.depth * _NEURONS_UP_TO))
+_STATES_PROBED, _NEURONS_PROBED = (2, 4, 6, 8, 10, 12), (5, 6, 7, 8, 9, 10)
 
 
 class Encoded(NamedTuple):
@@ -57,6 +51,10 @@ def join(parts: Sequence[Encoded]) -> Encoded:
     return Encoded(torch.cat(pooled), tokens, statistics)
 
 
+def _blocks(backbone: Backbone, of_twelve: Sequence[int]) -> list[int]:
+    return sorted({math.ceil(backbone.depth * n / 12) for n in of_twelve})
+
+
 class Classifier(nn.Module):
     """The readout and the head. They run in float32, as velocities are small differences.
 
@@ -70,7 +68,8 @@ class Classifier(nn.Module):
         if readout != "pooled" and (backbone.needs_pooled or not backbone.has_tokens):
             raise CfiError("This backbone is read through its own feature. Add readout=pooled.")
         self.readout = readout
-        self.layers: list[int] = []
+        self.layers: list[int] = []  # the blocks whose states are read
+        self.neurons: list[int] = []  # and those whose MLPs are
         self.vpvp = self.stream = self.probe = None
         self.width = backbone.pooled_dim if readout == "pooled" else backbone.dim
         if readout.startswith("vpvp"):
@@ -78,12 +77,16 @@ class Classifier(nn.Module):
                 raise CfiError("V-PVP reads motion. Raise clip.frames, or add readout=mean.")
             self.vpvp, self.width = VPVP(backbone.dim), VPVP.width
         if readout == "vpvp-layers":
-            self.layers = sorted({math.ceil(backbone.depth * n / 12) for n in _LAYERS_READ})
+            self.layers = _blocks(backbone, _LAYERS_READ)
             self.stream = LayerStream(3 * len(self.layers) * backbone.dim)
         if readout == "vpvp-neurons":
             assert isinstance(backbone, Transformer)
-            self.layers = [*range(1, backbone.depth + 1)][-round(backbone.depth * _NEURONS_READ) :]
-            self.probe = Probe(2 * sum(backbone.mlp_output(n).in_features for n in self.layers))
+            self.layers = _blocks(backbone, _STATES_PROBED)
+            self.neurons = _blocks(backbone, _NEURONS_PROBED)
+            self.probe = Probe(
+                (3 + bool(backbone.leading)) * len(self.layers) * backbone.dim,
+                2 * sum(backbone.mlp_output(n).in_features for n in self.neurons),
+            )
             self.register_buffer("vote", torch.tensor(vote))
         self.head = self.new_head(head)
 
@@ -159,13 +162,14 @@ class Detector(nn.Module):
         return join([self._encode(chunk) for chunk in chunks])
 
     def _encode(self, clips: Tensor) -> Encoded:
-        neurons = self.classifier.probe is not None
         with torch.autocast(clips.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            features = self.backbone(to_float(clips), self.classifier.layers, neurons=neurons)
-        tokens, pooled, layers = features
-        statistics = neuron_statistics if neurons else layer_statistics
-        return Encoded(
-            pooled.float(),
-            None if tokens is None else tokens.float(),
-            statistics(layers) if layers else None,
-        )
+            found = self.backbone.tap(
+                to_float(clips), self.classifier.layers, self.classifier.neurons
+            )
+        statistics = layer_statistics(found.layers) if found.layers else None
+        if statistics is not None and found.neurons:
+            statistics = torch.cat(
+                [statistics, *found.classes, neuron_statistics(found.neurons)], 1
+            )
+        tokens = None if found.tokens is None else found.tokens.float()
+        return Encoded(found.pooled.float(), tokens, statistics)

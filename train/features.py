@@ -18,16 +18,18 @@ class FeatureCache:
     def __init__(self, gigabytes: float) -> None:
         self._room = gigabytes * 2**30
         self._held: dict[Hashable, Encoded] = {}
+        self._kinds: dict[str | None, None] = {}
         self.statistics: dict[str, Tensor] = {}
 
     def get(self, key: Hashable, detector: Detector) -> Encoded | None:
-        found = self._held.get(_with_depth(key, detector))
-        if found and detector.classifier.layers and found.statistics is None:
-            return None
-        return found
+        """An encoding with statistics also serves the readouts that take none."""
+        wanted = _kind(detector)
+        kinds = [wanted] if wanted else self._kinds
+        return next((found for kind in kinds if (found := self._held.get((key, kind)))), None)
 
     def put(self, key: Hashable, detector: Detector, encoded: Encoded) -> None:
-        key = _with_depth(key, detector)
+        key = key, _kind(detector)
+        self._kinds.setdefault(_kind(detector))
         if replaced := self._held.pop(key, None):
             self._room += _size(replaced)
         if _size(encoded) <= self._room:
@@ -35,9 +37,8 @@ class FeatureCache:
             self._held[key] = encoded.each(lambda tensor: tensor.clone())  # not views of a batch
 
 
-def _with_depth(key: Hashable, detector: Detector) -> Hashable:
-    """A probe's readout takes other tokens and statistics than the rest."""
-    return key, detector.classifier.probe is not None
+def _kind(detector: Detector) -> str | None:
+    return detector.classifier.readout if detector.classifier.layers else None
 
 
 def _size(encoded: Encoded) -> int:

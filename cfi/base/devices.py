@@ -14,7 +14,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 def pick_device(name: str = "auto") -> torch.device:
     """Under torchrun, each process takes the GPU of its local rank."""
     best = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    if best.type == "cuda" and name in ("auto", "cuda") and "LOCAL_RANK" in os.environ:
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    if best.type == "cuda" and name != "cpu" and processes > 1:
+        if name not in ("auto", "cuda") or processes > torch.accelerator.device_count():
+            raise CfiError(
+                "Each process needs a GPU of its own. Leave --device out, and start no more "
+                "processes than there are GPUs."
+            )
         name = f"cuda:{os.environ['LOCAL_RANK']}"
     if name == "auto":
         return best

@@ -9,6 +9,8 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+IO_THREADS = 8  # for work that mostly waits for a disk or a network
+
 
 def prefetch(work: Callable[[T], R], items: Iterable[T], *, workers: int) -> Iterator[R]:
     """`map(work, items)` in order, with threads a bounded way ahead. 0 workers runs inline.

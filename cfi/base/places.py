@@ -10,6 +10,7 @@ from cfi.base.errors import CfiError
 StrPath = str | os.PathLike[str]
 
 _URL = re.compile(r"([a-z][a-z\d+]+)://", re.IGNORECASE)
+_UNFIT = re.compile(r"::|[?*[]|://[^/]*:[^/]*@")
 _EXTRAS = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs"}
 
 
@@ -19,6 +20,11 @@ def is_url(place: object) -> bool:
 
 def as_place(given: StrPath) -> Path:
     """A path, or for a URL an object with a path's methods."""
+    if "://" in str(given) and _UNFIT.search(str(given)):  # not quoted: it may hold a secret
+        raise CfiError(
+            "A folder's URL cannot hold a password, `::`, `?`, `*` or `[`. Give keys through the "
+            "environment."
+        )
     if not (url := _URL.match(str(given))):
         return Path(given)
     if not isinstance(given, str):
@@ -43,7 +49,12 @@ def as_place(given: StrPath) -> Path:
 def read_range(path: Path, start: int, size: int) -> bytes:
     if is_url(path):  # an open file would read far ahead
         remote: Any = path
-        return remote.fs.cat_file(remote.path, start=start, end=start + size)
+        try:
+            return remote.fs.cat_file(remote.path, start=start, end=start + size)
+        except Exception as error:
+            raise CfiError(
+                f"Cannot read {path} ({type(error).__name__}). Run the same command again."
+            ) from error
     with path.open("rb") as file:
         file.seek(start)
         return file.read(size)

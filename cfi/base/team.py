@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -38,26 +39,17 @@ class Team:
         """Every process's result of `work`. A refusal in one is raised in all."""
         if self.size == 1:
             return [work()]
-        own: object
-        try:
-            own = work()
-        except (CfiError, OSError) as error:
-            own = error
         results: list[Any] = [None] * self.size
-        distributed.all_gather_object(results, own)
-        for result in results:
-            if isinstance(result, Exception):
-                raise result
-        return results
-
-    def map(self, work: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
-        """`work` on each item, done by one process and known to all."""
-        shares = self.gather(lambda: [work(item) for item in self.share(items)])
-        return [shares[i % self.size][i // self.size] for i in range(len(items))]
+        distributed.all_gather_object(results, _outcome(work))
+        return list(map(_result, results))
 
     def once(self, work: Callable[[], T]) -> T:
         """The leader's result of `work`."""
-        return self.map(lambda _: work(), [None])[0]
+        if self.size == 1:
+            return work()
+        carried = [_outcome(work) if self.leads else None]
+        distributed.broadcast_object_list(carried, src=0)
+        return _result(carried[0])
 
     @contextmanager
     def leader_in(self, context: AbstractContextManager[None]) -> Iterator[None]:
@@ -99,16 +91,31 @@ class Team:
 ALONE = Team()
 
 
+def _outcome(work: Callable[[], object]) -> Any:
+    try:
+        return work()
+    except (CfiError, OSError) as error:
+        return error
+
+
+def _result(outcome: Any) -> Any:
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
 def join_team(device: torch.device) -> Team:
     """The team that torchrun started, or one process alone."""
     if not _in_team():
         return ALONE
+    if device.type not in ("cpu", "cuda"):
+        raise CfiError(f"Processes cannot share a job on {device.type}. Start it without torchrun.")
     if not distributed.is_initialized():
         if device.type == "cuda":
-            torch.cuda.set_device(device)
+            torch.cuda.set_device(device.index or 0)
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         distributed.init_process_group(backend, timeout=_PATIENCE)
-        atexit.register(distributed.destroy_process_group)
+        atexit.register(_leave)
     team = Team(distributed.get_rank(), distributed.get_world_size())
     console.quiet |= not team.leads
     return team
@@ -117,6 +124,12 @@ def join_team(device: torch.device) -> Team:
 def refuse_team(command: str) -> None:
     if _in_team():
         raise CfiError(f"`cfi {command}` runs in one process. Start it without torchrun.")
+
+
+def _leave() -> None:
+    """After an exception the others may be waiting in an exchange, and leaving would wait too."""
+    if distributed.is_initialized() and not hasattr(sys, "last_value"):
+        distributed.destroy_process_group()
 
 
 def _in_team() -> bool:

@@ -69,5 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _fail(message: str, *, status: int = 1) -> NoReturn:
-    print(f"Error: {' '.join(message.splitlines())}", file=sys.stderr)
+    print(f"Error: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
+    if "TORCHELASTIC_RUN_ID" in os.environ:  # a clean exit could wait for the other processes
+        os._exit(status)
     sys.exit(status)

@@ -36,7 +36,7 @@ def generate_shards(
     settings, out = settings or Settings(), as_place(out)
     if on_slurm := bool(settings.slurm.tasks):
         refuse_team("generate slurm.tasks=N")
-        check_slurm()
+        check_slurm(settings)
     team = ALONE if on_slurm else join_team(pick_device(settings.device))
     if settings.faithful.enabled and settings.shards.reconstructions:
         raise CfiError(

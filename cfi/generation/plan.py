@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from cfi.base.errors import CfiError
+from cfi.base.parallel import IO_THREADS, prefetch
 from cfi.generation.resume import adopt_shards, pending
 from cfi.shards.datasets import Entry
 from cfi.shards.store import Manifest
@@ -55,7 +56,9 @@ def finish(manifest: Manifest, parts: Sequence[Part], folder: Path) -> Manifest:
             f"{folder} lacks {len(missing)} shards that other workers made. Give an --out that "
             "all machines share."
         )
-    receipts = [Receipt.read(folder, part.name) for part in parts]
+    receipts = list(
+        prefetch(lambda part: Receipt.read(folder, part.name), parts, workers=IO_THREADS)
+    )
     manifest.shards += [receipt.shard for receipt in receipts if receipt.shard]
     manifest.shards.sort(key=lambda shard: shard.name)
     skipped = (each for receipt in receipts for each in receipt.skipped)
@@ -67,5 +70,5 @@ def finish(manifest: Manifest, parts: Sequence[Part], folder: Path) -> Manifest:
 
 
 def _drop_receipts(folder: Path, *, keep: set[str]) -> None:
-    for name in receipt_names(folder) - keep:
-        receipt_path(folder, name).unlink()
+    paths = (receipt_path(folder, name) for name in receipt_names(folder) - keep)
+    list(prefetch(lambda path: path.unlink(), paths, workers=IO_THREADS))

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from cfi.base.errors import CfiError, VideoError
-from cfi.base.parallel import prefetch
+from cfi.base.parallel import IO_THREADS, prefetch
 from cfi.base.progress import note, progress
 from cfi.generation.videos import Video, identify
 from cfi.shards.datasets import Entry
 from cfi.shards.store import MANIFEST, Manifest, ShardSet
 from cfi.shards.store.receipts import read_progress
-
-_READERS = 8  # threads; they wait for the disk or the network
 
 
 def adopt_shards(manifest: Manifest, folder: Path) -> set[str]:
@@ -26,7 +24,9 @@ def adopt_shards(manifest: Manifest, folder: Path) -> set[str]:
     earlier, empty = read_progress(folder)
     if not earlier.shards:
         return set()
-    was, now = _recipe(earlier), _recipe(manifest)
+    now = _recipe(manifest)
+    # A switch that a set does not mention was off.
+    was = {key: False for key, value in now.items() if isinstance(value, bool)} | _recipe(earlier)
     changed = [
         f"{key} was {was[key]}, now {now[key]}" for key in now if was.get(key, now[key]) != now[key]
     ]
@@ -37,7 +37,7 @@ def adopt_shards(manifest: Manifest, folder: Path) -> set[str]:
         )
     manifest.vaes = earlier.vaes | manifest.vaes
     manifest.skipped = earlier.skipped
-    faults = prefetch(lambda shard: shard.fault(folder), earlier.shards, workers=_READERS)
+    faults = prefetch(lambda shard: shard.fault(folder), earlier.shards, workers=IO_THREADS)
     with progress("Checking shards", len(earlier.shards)) as advance:
         for shard, fault in zip(earlier.shards, faults, strict=True):
             if fault:
@@ -76,7 +76,7 @@ def _identified(entries: Sequence[Entry]) -> Iterator[Video]:
             return identify(entry)
         return None
 
-    return filter(None, prefetch(attempt, entries, workers=_READERS))
+    return filter(None, prefetch(attempt, entries, workers=IO_THREADS))
 
 
 def _refuse_renamed(

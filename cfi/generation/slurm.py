@@ -1,5 +1,6 @@
 """A job's parts as a Slurm array."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -18,6 +19,7 @@ from cfi.settings import Settings
 from cfi.shards.store.receipts import receipt_names
 
 _MARKER = ".slurm"  # holds the array's name for as long as it may be running
+_OWN_OPTIONS = {"job-name", "clusters", "cluster", "array"}
 _POLL_SECONDS = 5
 _REQUEUES = 100  # after reaching the time limit; preemption does not count
 
@@ -37,13 +39,18 @@ class _Task:
         return DelayedSubmission(self, parts)
 
 
-def check_slurm() -> None:
+def check_slurm(settings: Settings) -> None:
     try:
         import submitit  # noqa: F401
     except ImportError:
         raise CfiError("slurm.tasks needs submitit. Run `pip install submitit`.") from None
-    if not shutil.which("sbatch"):
-        raise CfiError("This machine has no sbatch. Run it on a login node, or set slurm.tasks=0.")
+    for tool in ("sbatch", "squeue", "srun"):
+        if not shutil.which(tool):
+            raise CfiError(f"This machine has no {tool}. Use a login node, or set slurm.tasks=0.")
+    if own := _OWN_OPTIONS & {key.replace("_", "-") for key in settings.slurm.options}:
+        raise CfiError(
+            f"With {min(own)} the array could not be followed. Take it from slurm.options."
+        )
 
 
 def refuse_running_array(out: Path) -> None:
@@ -86,7 +93,7 @@ def run_array(parts: Sequence[Part], out: Path, settings: Settings) -> None:
 
 def _submit(parts: Sequence[Part], out: Path, settings: Settings, name: str, logs: Path) -> None:
     from submitit import SlurmExecutor
-    from submitit.core.utils import FailedJobError
+    from submitit.core.utils import FailedJobError, FailedSubmissionError
 
     slurm = settings.slurm
     tasks = min(slurm.tasks, len(parts))
@@ -104,14 +111,16 @@ def _submit(parts: Sequence[Part], out: Path, settings: Settings, name: str, log
     )
     try:
         executor.map_array(_Task(out, settings), [parts[i::tasks] for i in range(tasks)])
-    except FailedJobError as error:
+    except (FailedJobError, FailedSubmissionError) as error:
         cause = " ".join(str(error).split())
         raise CfiError(f"Slurm refused the array ({cause}). Check the slurm settings.") from None
 
 
 def _in_queue(name: str) -> bool:
     """A controller that does not answer is asked again, as the array may well be running."""
-    found = subprocess.run(["squeue", "--noheader", "--name", name], capture_output=True, text=True)
+    unfiltered = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
+    command = ["squeue", "--all", "--noheader", "--name", name]
+    found = subprocess.run(command, capture_output=True, text=True, env=unfiltered)
     if found.returncode:
         note(found.stderr.strip())
     return bool(found.returncode or found.stdout.strip())

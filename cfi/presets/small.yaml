@@ -9,6 +9,8 @@ shards:
   reconstructions: true  # the probe fuses them anew; on a CPU they take far longer to make than to keep
 lora:
   blocks: 6
+probe:
+  windows: 1000
 train:
   frozen_epochs: 6
   epochs: 1

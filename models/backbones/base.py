@@ -19,7 +19,17 @@ _CPU_TOKENS = 2048  # a CPU takes a batch in parts of about this size, which sta
 class Features(NamedTuple):
     tokens: Tensor | None  # (B, T', P, D): the last block's patches, raster order, no final norm
     pooled: Tensor  # (B, pooled_dim): the backbone's own clip feature
-    layers: tuple[Tensor, ...]  # like `tokens`: each requested block's state, or its neurons
+    layers: tuple[Tensor, ...]  # like `tokens`, after each requested block
+
+
+class Taps(NamedTuple):
+    """`Features`, and more from within the blocks."""
+
+    tokens: Tensor | None
+    pooled: Tensor
+    layers: tuple[Tensor, ...]
+    classes: tuple[Tensor, ...] = ()  # (B, D): those blocks' class tokens, if the model has any
+    neurons: tuple[Tensor, ...] = ()  # (B, T', P, N): the hidden activations of requested MLPs
 
 
 class Backbone(nn.Module):
@@ -62,7 +72,7 @@ class Backbone(nn.Module):
         """Make the modules, load their weights and set the dimensions."""
         raise NotImplementedError
 
-    def features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
+    def features(self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
         raise NotImplementedError
 
     @property
@@ -70,13 +80,11 @@ class Backbone(nn.Module):
         """The number of blocks whose tokens can be asked for."""
         return 0
 
-    def forward(
-        self, clips: Tensor, layers: Sequence[int] = (), *, neurons: bool = False
-    ) -> Features:
-        """clips: (B, T, C, H, W), float in [0, 1]. layers: block numbers, from 1 to `depth`.
+    def forward(self, clips: Tensor, layers: Sequence[int] = ()) -> Features:
+        """clips: (B, T, C, H, W), float in [0, 1]. layers: block numbers, from 1 to `depth`."""
+        return Features(*self.tap(clips, layers, ())[:3])
 
-        With `neurons`, those blocks give their MLP's hidden activations instead of their state.
-        """
+    def tap(self, clips: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
         if not (
             clips.is_floating_point()
             and clips.shape[2:] == (3, self.size, self.size)
@@ -86,7 +94,7 @@ class Backbone(nn.Module):
                 f"The backbone got {clips.dtype} clips of shape {tuple(clips.shape)}. Give floats "
                 f"in [0, 1] of shape (B, {self.frames}, 3, {self.size}, {self.size})."
             )
-        if wrong := [layer for layer in layers if not 1 <= layer <= self.depth]:
+        if wrong := [layer for layer in (*layers, *neurons) if not 1 <= layer <= self.depth]:
             advice = f"Choose from 1 to {self.depth}." if self.depth else "Ask for none."
             raise CfiError(f"The backbone has no block {wrong[0]}. {advice}")
         pixels = (clips - self.pixel_mean).div_(self.pixel_std)
@@ -111,7 +119,6 @@ class Transformer(Backbone):
         super().__init__(source, config, frames, size)
         self.model.requires_grad_(False)
         self.tuned: list[nn.Module] = []  # the parts of `model` that follow `train()`
-        self._trimmed = False
 
     @property
     def blocks(self) -> nn.ModuleList:
@@ -120,11 +127,6 @@ class Transformer(Backbone):
     @property
     def depth(self) -> int:
         return len(self.blocks)
-
-    def trim(self, depth: int) -> None:
-        """Drop the blocks after `depth`. The clip feature becomes the mean of the patches."""
-        del self.blocks[depth:]
-        self._trimmed, self.pooling_layers, self.pooled_dim = True, (), self.dim
 
     def mlp_output(self, layer: int) -> nn.Linear:
         """The projection whose input is a block's neurons."""
@@ -150,25 +152,28 @@ class Transformer(Backbone):
     def patch_tokens(self, hidden: Tensor, batch: int) -> Tensor:
         return hidden[:, self.leading :].reshape(batch, -1, self.patches, hidden.shape[-1])
 
-    def features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
+    def features(self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
         at_once = max(1, _CPU_TOKENS // (self.steps * self.patches))
         if not pixels.is_cpu or len(pixels) <= at_once:
             return self._features(pixels, layers, neurons)
-        tokens, pooled, tapped = zip(
+        tokens, pooled, *tapped = zip(
             *(self._features(part, layers, neurons) for part in pixels.split(at_once)), strict=True
         )
-        by_layer = zip(*tapped, strict=True)
-        return Features(torch.cat(tokens), torch.cat(pooled), tuple(map(torch.cat, by_layer)))
+        joined = (tuple(map(torch.cat, zip(*kind, strict=True))) for kind in tapped)
+        return Taps(torch.cat(tokens), torch.cat(pooled), *joined)
 
-    def _features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
-        wanted = {*(() if neurons else layers), *self.pooling_layers, self.depth}
-        with self._watching(layers if neurons else ()) as seen:
+    def _features(self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
+        wanted = {*layers, *self.pooling_layers, self.depth}
+        with self._watching(neurons) as seen:
             kept = {n: hidden for n, hidden in enumerate(self._states(pixels), 1) if n in wanted}
         last, batch = kept[self.depth], len(pixels)
-        tokens = self.patch_tokens(last, batch)
-        pooled = tokens.mean(dim=(1, 2)) if self._trimmed else self.pool(last, batch, kept)
-        tapped = (self.patch_tokens((seen if neurons else kept)[n], batch) for n in layers)
-        return Features(tokens, pooled.to(pixels.dtype), tuple(tapped))
+        return Taps(
+            self.patch_tokens(last, batch),
+            self.pool(last, batch, kept).to(pixels.dtype),
+            tuple(self.patch_tokens(kept[n], batch) for n in layers),
+            tuple(mean_over_frames(kept[n][:, 0], batch) for n in layers if self.leading),
+            tuple(self.patch_tokens(seen[n], batch) for n in neurons),
+        )
 
     @contextmanager
     def _watching(self, layers: Sequence[int]) -> Iterator[dict[int, Tensor]]:

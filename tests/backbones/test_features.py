@@ -100,13 +100,13 @@ def test_bfloat16_attention_stays_accurate_when_the_keys_share_an_offset(batch, 
 
 
 @pytest.mark.parametrize("name", PRETRAINED)
-def test_neurons_are_the_mlps_activations_and_a_trimmed_backbone_stops_early(tiny, name):
+def test_neurons_are_the_activations_within_an_mlp(tiny, name):
     backbone, clips = tiny(name), random_clips(FRAMES)
-    state = backbone(clips, [1]).layers[0]
-    backbone.trim(1)
-    tokens, pooled, (neurons,) = backbone(clips, [1], neurons=True)
-    assert backbone.depth == 1 and torch.equal(tokens, state) and pooled.shape == (2, backbone.dim)
-    assert neurons.shape == (*tokens.shape[:3], backbone.mlp_output(1).in_features)
+    found = backbone.tap(clips, [1], [1])
+    (neurons,) = found.neurons
+    assert neurons.shape == (*found.tokens.shape[:3], backbone.mlp_output(1).in_features)
+    assert [each.shape for each in found.classes] == [(2, backbone.dim)] * bool(backbone.leading)
     backbone.mlp_output(1).weight.zero_()
-    assert not torch.equal(backbone(clips).tokens, tokens)
-    assert torch.equal(backbone(clips, [1], neurons=True).layers[0], neurons)
+    changed = backbone.tap(clips, [1], [1])
+    assert torch.equal(changed.neurons[0], neurons)
+    assert not torch.equal(changed.layers[0], found.layers[0])

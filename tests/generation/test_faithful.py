@@ -81,3 +81,12 @@ def test_a_chain_repeats_and_keeps_the_time(footage, seed):
     assert after.times == pytest.approx(before.times, abs=1e-3)
     assert after.info.height == round(64 * chain.scale)
     assert torch.equal(after.window(sampling).pixels, chain(before).window(sampling).pixels)
+
+
+def test_the_codecs_alone_earn_nothing(footage, tmp_path, monkeypatch):
+    monkeypatch.setattr("cfi.intervention.pool.VaePool.get", lambda *_: lambda clips, _: clips)
+    same = ("fusion.high_fraction=0", "faithful.crf=40", "train.degrade=0", "probe.vote=0")
+    own = settings(*FAITHFUL, *same, "adaptation=frozen")
+    cfi.generate_shards(footage, out=tmp_path / "shards", settings=own)
+    run = cfi.train_detector(tmp_path / "shards", out=tmp_path / "run", settings=own)
+    assert run.calibration.real_logits == pytest.approx([0] * 3, abs=0.01)

@@ -8,7 +8,6 @@ from sklearn import linear_model
 from cfi.models import Detector
 from cfi.models.adaptation import adapt
 from cfi.models.backbones import load_backbone
-from cfi.models.detector import trim_for
 from cfi.models.probe import Probe, Ridge, Targets
 from cfi.models.readouts import neuron_statistics
 
@@ -19,8 +18,8 @@ def test_the_probe_is_weighted_ridge_regression(count, size, seed):
     rows = 3 + torch.randn(count, size) * torch.rand(size).add(0.1)
     targets = Targets(torch.arange(count) % 2 == 0, torch.rand(count).add(0.2) * (rows[:, 0] > 2.8))
     targets.weights[:2] = 1
-    ridge, probe = Ridge(rows, penalty=0.1), Probe(size)
-    ridge.fit(probe, [targets])
+    ridge = Ridge(probe := Probe(size), rows, penalty=0.1)
+    ridge.fit([targets])
 
     spread = rows.std(0, correction=0)
     plain = (rows - rows.mean(0)) / (spread + 0.01 * spread.mean()) / size**0.5
@@ -33,7 +32,7 @@ def test_the_probe_is_weighted_ridge_regression(count, size, seed):
 
 def test_two_tasks_give_the_mean_of_their_probes_and_copies_do_not_break_it():
     rows = torch.randn(4, 50, generator=torch.Generator().manual_seed(0)).repeat(50, 1)
-    ridge, weights = Ridge(rows, penalty=1e-6), torch.ones(200)
+    ridge, weights = Ridge(Probe(20, 30), rows, penalty=1e-6), torch.ones(200)
     tasks = [Targets(torch.arange(200) % 4 < n, weights) for n in (1, 2)]
     assert ridge.logits(tasks)[:4].tolist() == pytest.approx([4, 0, -4, -4], abs=0.05)
 
@@ -51,7 +50,6 @@ def test_restlessness_ignores_how_much_moves_and_names_the_neuron_that_changes()
 @pytest.fixture
 def detector(tiny):
     backbone = load_backbone("dinov2-small", frames=4, size=32)
-    trim_for("vpvp-neurons", backbone)
     adapt(backbone, "lora")
     detector = Detector(backbone, readout="vpvp-neurons", head="dual", vote=0.5).eval()
     detector.classifier.probe.weight.normal_()

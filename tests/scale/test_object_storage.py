@@ -71,3 +71,13 @@ def test_a_run_or_a_report_is_not_written_to_a_url(made, tmp_path, monkeypatch):
     with pytest.raises(CfiError, match="Only shard sets"):
         cfi.train_detector(made / "shards", out="memory://clips/run", settings=settings())
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["simplecache::memory://a", "memory://a[1]", "memory://me:secret@a/b", "memory://a?secret"],
+)
+def test_a_url_that_would_go_astray_or_leak_is_refused_unquoted(made, url):
+    with pytest.raises(CfiError, match="cannot hold") as caught:
+        cfi.generate_shards(made / "footage", out=url, settings=settings())
+    assert "secret" not in str(caught.value)

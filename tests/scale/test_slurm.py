@@ -45,7 +45,11 @@ def test_a_real_array_with_a_requeued_task_makes_the_same_shards(footage, tmp_pa
 def queue(tmp_path, monkeypatch):
     """Stand-ins for Slurm's commands. The queue shows what the file that is returned holds."""
     (tmp_path / "bin").mkdir()
-    for name, line in {"sbatch": "exit 1", "squeue": f"cat {tmp_path / 'queue'}"}.items():
+    for name, line in {
+        "sbatch": "exit 1",
+        "srun": "",
+        "squeue": f"cat {tmp_path / 'queue'}",
+    }.items():
         (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{line}\n")
         (tmp_path / "bin" / name).chmod(0o755)
     (tmp_path / "queue").touch()

@@ -51,7 +51,7 @@ def item(video, window, label, group):
 def test_folds_hold_out_whole_groups_and_each_real_video_once(videos, seed):
     videos = [(False, 100, 1), (False, 101, 2), *videos]
     items = [item(v, w, int(label), g) for v, (label, g, n) in enumerate(videos) for w in range(n)]
-    folds = make_folds(items, share=0.2, seed=seed)
+    folds = list(make_folds(items, share=0.2, seed=seed))
     for fold in folds:
         assert {i.group for i in fold.train}.isdisjoint(i.group for i in fold.validation)
         assert {i.video for i in fold.train + fold.validation} == {i.video for i in items}

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from itertools import count
 from statistics import fmean, stdev
 
@@ -6,7 +7,9 @@ import pytest
 
 import cfi
 from cfi import CfiError
+from cfi.train.data import open_source
 from cfi.train.grid import job
+from cfi.train.grid.leaving import score_left_out, source_folds
 from support import autoencoders, backbones, layouts
 from support.jobs import frames_of, settings, write_frames
 
@@ -105,3 +108,14 @@ def test_without_a_test_set_each_source_is_left_out_in_turn(made, tmp_path, gene
 def test_one_real_source_cannot_be_left_out(made, tmp_path):
     with pytest.raises(CfiError, match="two real sources"):
         cfi.run_grid(made / "shards", out=tmp_path, settings=settings("data.exclude=cam-0"))
+
+
+def test_every_fold_has_a_generator_and_copies_are_not_unseen(made):
+    source = open_source(made / "shards", settings(), workers=0)
+    reals = [item for item in source.items if not item.label]
+    spread = [replace(item, source=f"cam-{n % 4}") for n, item in enumerate(reals)]
+    spread[0] = replace(spread[0], fingerprint=spread[1].fingerprint)
+    source.items = spread + [item for item in source.items if item.label]
+    assert source_folds(source) == [("cam-0", "cam-2", "gen-a"), ("cam-1", "cam-3", "gen-b")]
+    table = score_left_out(cfi.load_detector(made / "run"), source, ["cam-0"])
+    assert {row.name for row in table.rows} == {item.name for item in spread[4::4]}

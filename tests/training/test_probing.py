@@ -61,6 +61,7 @@ def test_trained_reals_never_look_better_than_validation():
     trained, validation = [-5.0, -4.0, -3.0], [-3.0, -1.0, 1.0]
     assert probing._no_better(trained, than=validation) == pytest.approx(validation)
     assert probing._no_better(validation, than=trained) == pytest.approx(validation)
+    assert probing._no_better(validation, than=trained, worse=-1) == pytest.approx([-6, -4, -2])
 
 
 def test_the_last_probe_is_fitted_on_the_backbone_that_is_stored(made, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import lru_cache, partial
 
 from torch import Tensor
 
@@ -34,6 +34,7 @@ class OnlineClips:
         if settings.data.vaes:
             raise CfiError("data.vaes filters shards. To train from videos, set vae.pool instead.")
         self.sampling = sampling_for(settings)
+        self._read = lru_cache(32)(read_window)  # a counterfactual starts from the same pixels
         self.intervention: Intervention | None = None
         self.vaes: list[str] = []
         if settings.train.counterfactuals:
@@ -78,14 +79,13 @@ class OnlineClips:
         slack = max(0.0, duration - (self.sampling.seconds or duration))
         start = random.Random(seed_for(seed, item.key)).uniform(0, slack)
 
-        @cache  # a counterfactual starts from the same pixels
         def load(side: int | None) -> Tensor:
             sampling = self.sampling
             if side is not None:
                 sampling = replace(sampling, size=side, fit="short")
                 with suppress(VideoError):  # damaged further on; the first window is known to read
-                    return read_window(entry.path, sampling, start).pixels
-            return read_window(entry.path, sampling).pixels
+                    return self._read(entry.path, sampling, start).pixels
+            return self._read(entry.path, sampling).pixels
 
         if entry.label:
             return Example(item, Clip("generated", load, item.key), None)

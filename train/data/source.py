@@ -50,6 +50,11 @@ class Example:
     native: Clip | None = None  # its centre at the video's own scale
     fuse: Callable[[float], Clip] | None = None  # a counterfactual with this ρ and no blend
 
+    @property
+    def twin(self) -> Clip | None:
+        """The real clip of a pair that went through codecs, and so is not the original."""
+        return self.pair[0] if self.pair and self.pair[0].key != self.original.key else None
+
 
 class Source(Protocol):
     sampling: Sampling

@@ -1,7 +1,7 @@
 """Holding videos out for validation."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -26,7 +26,7 @@ class Split:
         return sum(not item.label for item in self.validation)
 
 
-def make_folds(items: Sequence[Item], *, share: float, seed: int) -> list[Split]:
+def make_folds(items: Sequence[Item], *, share: float, seed: int) -> Iterator[Split]:
     """Splits that hold out each group once, about `share` of them at a time.
 
     A group, with all its windows and their counterfactuals, stays on one side. Each source is
@@ -47,13 +47,13 @@ def make_folds(items: Sequence[Item], *, share: float, seed: int) -> list[Split]
         fold_of[group] = dealt[label] % count if groups[label] > 1 else None  # a lone one trains
         dealt[label] += 1
     firsts = first_windows(items, seed=seed)
-    return [
+    return (
         Split(
             [item for item in items if fold_of[joined[item.group]] != fold],
             [item for item in firsts if fold_of[joined[item.group]] == fold],
         )
         for fold in range(count)
-    ]
+    )
 
 
 def first_windows(items: Sequence[Item], *, seed: int) -> list[Item]:
@@ -93,7 +93,7 @@ def deal_unseen(items: Sequence[Item], *, by_source: bool) -> dict[str, int]:
 
 def _groups(items: Sequence[Item]) -> tuple[dict[str, str], dict[str, Kind]]:
     """The group that each item's own is part of, and the source that each of those counts as."""
-    joined = _join_copies(items)
+    joined = join_copies(items)
     kinds: dict[str, Kind] = {}
     for item in items:
         kind, group = (item.label, item.source), joined[item.group]
@@ -101,7 +101,7 @@ def _groups(items: Sequence[Item]) -> tuple[dict[str, str], dict[str, Kind]]:
     return joined, kinds
 
 
-def _join_copies(items: Sequence[Item]) -> dict[str, str]:
+def join_copies(items: Sequence[Item]) -> dict[str, str]:
     """Groups that share a picture are one, under the first of their names."""
     groups, seen = DisjointSet(item.group for item in items), dict[str, str]()
     for item in items:

@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from cfi.base.errors import CfiError, unknown
+from cfi.base.parallel import IO_THREADS, prefetch
 from cfi.base.pixels import to_uint8
 from cfi.base.progress import progress
 from cfi.base.seeds import seed_for
@@ -150,12 +151,17 @@ def _index(shards: Sequence[tuple[ShardSet, Shard]], team: Team) -> list[_Stored
                 _View(k, v.role, v.vae, v.made_from, spans[k]) for k, v in record.views.items()
             ]
             samples.append(_Stored(item, number, tuple(views)))
-        advance()
         return samples
 
-    numbers = range(len(shards))
-    with progress("Checking shards", len(team.share(numbers))) as advance:
-        return [sample for samples in team.map(read, numbers) for sample in samples]
+    def read_share() -> list[_Stored]:
+        own, samples = team.share(range(len(shards))), []
+        with progress("Checking shards", len(own)) as advance:
+            for found in prefetch(read, own, workers=IO_THREADS):
+                samples += found
+                advance()
+        return samples
+
+    return sorted((s for share in team.gather(read_share) for s in share), key=lambda s: s.shard)
 
 
 def _check_usable(sets: Sequence[ShardSet], settings: Settings) -> None:

@@ -16,7 +16,7 @@ from cfi.base.seeds import digest, seed_for
 from cfi.base.team import join_team
 from cfi.models.adaptation import adapt, save_adaptation
 from cfi.models.backbones import BACKBONES, load_backbone
-from cfi.models.detector import Detector, trim_for
+from cfi.models.detector import Detector
 from cfi.presets import flatten, save_settings
 from cfi.settings import Settings
 from cfi.settings.clips import ClipSettings
@@ -87,7 +87,7 @@ def train_detector(
                 training=_training(source, settings, best, found.auc),
                 calibration=Calibration.fit(
                     [logit for fold in state.folds for logit in fold.reals],
-                    [logit for fold in state.folds for logit in fold.fakes],
+                    [logit for fold in state.folds for logit in fold.fakes + fold.twinned],
                     rate=settings.score.false_alarm_rate,
                     origin="validation" if len(splits) == 1 and unseen is found else "out-of-fold",
                 ),
@@ -121,22 +121,25 @@ def shaping_settings(settings: Settings) -> dict[str, object]:
 def _splits_to_fit(source: Source, settings: Settings) -> list[Split]:
     """The detector's own split, last. Before it come as many more as its threshold needs."""
     folds = make_folds(source.items, share=settings.data.validation, seed=settings.seed)
-    rate = settings.score.false_alarm_rate
+    rate, chosen = settings.score.false_alarm_rate, [next(folds)]
+    reals = chosen[0].held_out_reals
     if settings.readout == "vpvp-neurons":  # a probe scores all its videos out of fold
-        sample = probe_sample(folds[0].train + folds[0].validation, settings.probe.windows)
-        if rate:
-            check_rate(rate, len({item.video for item in sample if not item.label}))
-        return folds[:1]
-    chosen, reals = [], 0
-    for fold in folds if settings.score.out_of_fold else folds[:1]:
-        if reals < reals_needed(rate or DEFAULT_RATE):
+        items = chosen[0].train + chosen[0].validation
+        reals = len({i.video for i in probe_sample(items, settings.probe.windows) if not i.label})
+        if rate and reals < reals_needed(rate) <= len({i.video for i in items if not i.label}):
+            raise CfiError(
+                f"A false-alarm rate of {rate:g} needs {reals_needed(rate)} real videos, and "
+                f"probe.windows lets in {reals}. Raise it, or run `cfi calibrate` after training."
+            )
+    elif settings.score.out_of_fold:
+        while reals < reals_needed(rate or DEFAULT_RATE) and (fold := next(folds, None)):
             chosen.append(fold)
             reals += fold.held_out_reals
     if rate:
         check_rate(rate, reals)
     if len(chosen) > 1:
         note(
-            f"Validation holds only {folds[0].held_out_reals} real videos, so the threshold comes "
+            f"Validation holds only {chosen[0].held_out_reals} real videos, so the threshold comes "
             f"from {len(chosen)} folds, each trained on its own."
         )
     return chosen[::-1]
@@ -163,7 +166,6 @@ def _tracking(settings: Settings, out: Path) -> Iterator[Log]:
 def _new_detector(settings: Settings, sampling: Sampling, device: torch.device) -> Detector:
     torch.manual_seed(seed_for(settings.seed))
     backbone = load_backbone(settings.backbone, frames=sampling.frames, size=sampling.size)
-    trim_for(settings.readout, backbone)
     adapt(backbone, settings.adaptation, **vars(settings.lora))
     detector = Detector(
         backbone,

@@ -146,7 +146,8 @@ class Fit:
             logged = {"loss": epoch.loss, f"validation_{train.select}": epoch.figure}
             self._log(logged, len(at.history))
             hardest = sorted(at.reals, key=at.reals.__getitem__, reverse=True)
-            at.hard, at.reals = hardest[: math.ceil(train.mining * len(hardest))], {}
+            del hardest[math.ceil(train.mining * len(hardest)) :]
+            at.hard, at.reals = feed.team.once(hardest.copy), {}
             at.epoch, at.step, at.loss_sum = at.epoch + 1, 0, 0.0
 
     def _run_epoch(

@@ -1,6 +1,6 @@
 """Fitting a detector's probe, and scoring clips by probes that have not seen their like."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -20,7 +20,7 @@ from cfi.train.fitting.feed import Feed
 from cfi.train.fitting.validation import Validation
 
 # "scored" is a clip as `predict` would meet it, and "other" any further view.
-_Form = Literal["scored", "degraded", "native", "other"]
+_Form = Literal["scored", "degraded", "native", "twin", "other"]
 
 
 @dataclass(frozen=True)
@@ -61,19 +61,19 @@ class ProbeFit:
         self._items = probe_sample(items, settings.probe.windows)
         self._views = list(self._plan(source, counterfactuals))
         rows, self._votes = self._collect(heed)
-        self._ridge = Ridge(rows, penalty=settings.probe.ridge)
+        probe = feed.detector.classifier.probe
+        assert probe is not None
+        self._ridge = Ridge(probe, rows, penalty=settings.probe.ridge)
 
     def fit(self) -> None:
-        probe = self._feed.detector.classifier.probe
-        assert probe is not None
-        self._ridge.fit(probe, self._tasks({item.key for item in self._items}))
+        self._ridge.fit(self._tasks({item.key for item in self._items}))
 
     def unseen_logits(self, split: Split) -> Validation:
         """Each video's logit by probes that were fitted without it.
 
         A probe that has seen the video's source flatters it, and one that has not knows fewer
         sources than the final probe does. So it is the mean of the two. The head and the backbone
-        have seen the training videos all the same, so the real ones' logits are raised and spread
+        have seen the training videos all the same, so their logits are shifted and spread
         until they are no better than those of validation.
         """
         logits = self._votes.clone()
@@ -85,12 +85,15 @@ class ProbeFit:
                 logits[held] += self._ridge.logits(tasks).cpu()[held] / 2
         first = {item.key for item in first_windows(self._items, seed=0)}
         validation = {item.key for item in split.validation}
-        fakes, trained, untrained = [], [], []
+        by_role: dict[Role, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
         for view, logit in zip(self._views, logits.tolist(), strict=True):
             if view.form == "scored" and view.item.key in first:
-                reals = untrained if view.item.key in validation else trained
-                (reals if view.clip.role == "real" else fakes).append(logit)
-        return Validation(untrained + _no_better(trained, than=untrained), fakes)
+                by_role[view.clip.role][view.item.key in validation].append(logit)
+        found = Validation([], [])
+        for role, (trained, untrained) in by_role.items():
+            worse, kind = (1, found.reals) if role == "real" else (-1, found.fakes)
+            kind += untrained + _no_better(trained, than=untrained, worse=worse)
+        return found
 
     def _plan(self, source: Source, counterfactuals: bool) -> Iterator[_View]:
         items = {item.key: item for item in self._items}
@@ -98,12 +101,12 @@ class ProbeFit:
         for example in source.stream(items, None):
             item, clips = items[example.item.key], [example.original]
             if counterfactuals and example.pair:
-                twin, made = example.pair
-                clips.append(made)
-                others = [twin, _mirrored(twin)] if twin.key != example.original.key else []
-                if example.fuse:
-                    others += map(example.fuse, self._settings.probe.fusions)
-                yield from (_View(item, clip, "other") for clip in others)
+                clips.append(example.pair[1])
+                if twin := example.twin:
+                    yield from (_View(item, clip, "twin") for clip in (twin, _mirrored(twin)))
+                for fraction in self._settings.probe.fusions if example.fuse else ():
+                    assert example.fuse
+                    yield _View(item, example.fuse(fraction), "other")
             for clip in clips:
                 yield _View(item, clip, "scored")
                 yield _View(item, _mirrored(clip), "other")
@@ -151,10 +154,17 @@ class ProbeFit:
     def _task(self, keys: Collection[str], fake: Role) -> Targets | None:
         """Each class weighs half the number of windows, and its degraded clips their share."""
 
+        twinned = {view.item.key for view in self._views if view.form == "twin"}
+
         def kind(view: _View) -> tuple[Role, bool] | None:
-            # A native crop has no counterfactual, so there it would only mark sharp clips as real.
-            unpaired = fake == "counterfactual" and view.form == "native"
-            used = view.item.key in keys and view.clip.role in ("real", fake) and not unpaired
+            if view.item.key not in keys or view.clip.role not in ("real", fake):
+                return None
+            if fake == "generated":
+                used = view.form != "twin"
+            elif view.clip.role == "real" and view.item.key in twinned:
+                used = view.form in ("twin", "degraded")  # the rest would be told by the codecs
+            else:
+                used = view.form != "native"  # with no counterfactual, it says that sharp is real
             return (view.clip.role, view.form == "degraded") if used else None
 
         kinds = [kind(view) for view in self._views]
@@ -178,11 +188,14 @@ def _mirrored(clip: Clip) -> Clip:
     return replace(clip, load=lambda side: clip.load(side).flip(-1), key=key)
 
 
-def _no_better(logits: list[float], *, than: list[float]) -> list[float]:
+def _no_better(logits: list[float], *, than: list[float], worse: int = 1) -> list[float]:
+    """`worse` is 1 where a high logit is the mistake, and -1 where a low one is."""
     if min(len(logits), len(than)) < 2:
         return logits
     (spread, mean), (other_spread, other_mean) = (
         torch.std_mean(torch.tensor(each)) for each in (logits, than)
     )
     stretch = max(1.0, float(other_spread / (spread + 1e-9)))
-    return ((torch.tensor(logits) - mean) * stretch + max(mean, other_mean)).tolist()
+    return (
+        (torch.tensor(logits) - mean) * stretch + worse * max(worse * mean, worse * other_mean)
+    ).tolist()

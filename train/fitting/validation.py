@@ -1,7 +1,7 @@
 """Scoring the held-out clips, and comparing epochs by them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -15,17 +15,27 @@ from cfi.train.fitting.feed import Feed
 
 @dataclass(frozen=True)
 class Validation:
-    """Logits of held-out clips. Counterfactuals are among the fakes."""
+    """Logits of held-out clips. Counterfactuals are among the fakes.
+
+    Those that went through codecs are kept apart, with their real twins. Set against untouched
+    reals, they would reward a detector of compression.
+    """
 
     reals: list[float]
     fakes: list[float]
+    twins: list[float] = field(default_factory=list)
+    twinned: list[float] = field(default_factory=list)
 
     @property
     def auc(self) -> float | None:
         from sklearn.metrics import roc_auc_score
 
-        labels = [0] * len(self.reals) + [1] * len(self.fakes)
-        return float(roc_auc_score(labels, self.reals + self.fakes)) if self.fakes else None
+        found = [
+            roc_auc_score([0] * len(reals) + [1] * len(fakes), reals + fakes)
+            for reals, fakes in ((self.reals, self.fakes), (self.twins, self.twinned))
+            if fakes
+        ]
+        return float(np.mean(found)) if found else None
 
     def figure(self, settings: TrainSettings) -> float:
         """What `train.select` names."""
@@ -41,24 +51,25 @@ class Validation:
         return self.qualifies(settings), self.figure(settings)
 
     def _correct(self) -> list[np.ndarray]:
-        return [np.array(self.reals) <= 0, np.array(self.fakes) > 0]
+        return [np.array(self.reals + self.twins) <= 0, np.array(self.fakes + self.twinned) > 0]
 
 
 def validate(
     feed: Feed, source: Source, items: Sequence[Item], *, counterfactuals: bool
 ) -> Validation:
-    def rows() -> Iterator[Row]:
-        for example in source.stream({item.key for item in items}, None):
-            yield Row(example.item.key, example.original)
-            if counterfactuals and example.pair:
-                yield Row(example.item.key, example.pair[1])
+    found, planned = Validation([], []), []
+    for example in source.stream({item.key for item in items}, None):
+        clips = [(example.original, found.fakes if example.item.label else found.reals)]
+        if counterfactuals and example.pair and example.twin:
+            clips += zip(example.pair, (found.twins, found.twinned), strict=True)
+        elif counterfactuals and example.pair:
+            clips.append((example.pair[1], found.fakes))
+        planned += [(Row(example.item.key, clip), kind) for clip, kind in clips]
 
-    found = Validation([], [])
-    total = sum(1 + (counterfactuals and item.has_counterfactual) for item in items)
-    with torch.no_grad(), progress("Validating", total) as advance:
-        for batch, reading in feed.score(rows()):
-            logits = feed.detector.classifier.decide(reading).logit.tolist()
-            for logit, row in zip(logits, batch, strict=True):
-                (found.reals if row.clip.role == "real" else found.fakes).append(logit)
+    kinds = (kind for _, kind in planned)
+    with torch.no_grad(), progress("Validating", len(planned)) as advance:
+        for batch, reading in feed.score(row for row, _ in planned):
+            for logit in feed.detector.classifier.decide(reading).logit.tolist():
+                next(kinds).append(logit)
             advance(len(batch))
     return feed.team.once(lambda: found)  # so that rounding cannot set processes on other paths

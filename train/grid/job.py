@@ -55,7 +55,7 @@ def run_grid(
 
     with claim_folder(out, marker=_PLAN):
         sources = _Sources(data)
-        folds = [()] if tests else source_folds(sources.of(settings).items)
+        folds = [()] if tests else source_folds(sources.of(settings))
         runs = {
             (name, seed, fold): without(replace(own, seed=seed), fold)
             for seed in seeds

@@ -12,7 +12,7 @@ from cfi.base.files import StrPath
 from cfi.models.adaptation import load_adaptation
 from cfi.models.backbones import backbone_input, load_backbone
 from cfi.models.checkpoints import load_strictly, read_state_dict
-from cfi.models.detector import Detector, trim_for
+from cfi.models.detector import Detector
 from cfi.models.weights import local_weights, snapshot
 from cfi.shards.video import Sampling
 from cfi.train.runs.folder import HEAD, RUN, read_run
@@ -48,7 +48,6 @@ def load_detector(
         frames=model.sampling.frames,
         size=model.sampling.size,
     )
-    trim_for(model.readout, backbone)
     state = read_state_dict(found.head)
     if found.folder:
         load_adaptation(backbone, model.adaptation, found.folder)

@@ -21,6 +21,7 @@ class Qwen3Vl(HubBackbone):
     """Tokens run through it as one list: time slices, then 2×2 windows, then a window's patches."""
 
     blocks_path = "blocks"
+    leading = 0
     lora_targets = ("attn.qkv",)
     pooling_paths = ("merger",)
     usual_normalisation = CENTRED

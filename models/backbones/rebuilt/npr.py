@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from cfi.models.backbones.base import Backbone, Features, mean_over_frames
+from cfi.models.backbones.base import Backbone, Taps, mean_over_frames
 from cfi.models.backbones.inputs import ANY_FRAMES, Rule, Rules
 from cfi.models.backbones.source import Config, Source
 
@@ -33,12 +33,12 @@ class Npr(Backbone):
             if isinstance(module, nn.Conv2d):
                 nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
 
-    def features(self, pixels: Tensor, layers: Sequence[int], neurons: bool) -> Features:
+    def features(self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
         frames = pixels.flatten(0, 1)
         residual = frames - F.interpolate(frames[..., ::2, ::2], scale_factor=2.0)
         hidden = F.max_pool2d(self.bn1(self.conv1(residual * (2 / 3))).relu(), 3, 2, padding=1)
         pooled = self.layer2(self.layer1(hidden)).mean((2, 3), dtype=pixels.dtype)
-        return Features(None, mean_over_frames(pooled, len(pixels)), ())
+        return Taps(None, mean_over_frames(pooled, len(pixels)), ())
 
 
 def _stage(inputs: int, width: int, *, blocks: int, stride: int) -> nn.Sequential:
