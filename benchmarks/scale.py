@@ -60,5 +60,5 @@ if __name__ == "__main__":
     print("| Work | Time | Peak memory |\n|---|---:|---:|")
     with tempfile.TemporaryDirectory() as scratch:
         plan(Path(scratch))
-        for count in (100, 1000):
+        for count in (50, 500):
             jobs(Path(scratch) / str(count), count)
