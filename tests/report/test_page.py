@@ -72,7 +72,7 @@ def test_plots_are_saved_with_their_names_as_text(report):
     assert plots.keys() == {
         *("generators", "scores", "roc", "radar", "calibration", "shortcuts"),
         *("robustness-blur", "robustness-jpeg", "tsne-causal", "tsne-non-causal"),
-        *("velocity-condition", "velocity-energy"),
+        *("robustness-denoising", "robustness-twice", "velocity-condition", "velocity-energy"),
     }
     assert MARKUP in ElementTree.parse(plots["generators"]).getroot().itertext()
 
