@@ -69,14 +69,14 @@ class Footage:
 
 
 def read_footage(
-    path: StrPath, sampling: Sampling, *, limit: int | None = None, threads: int = 1
+    path: StrPath, sampling: Sampling, *, limit: int | None = None
 ) -> Iterator[Footage]:
     """The footage of each window of `read_windows`.
 
     FFmpeg's frames cannot leave a process with all that they carry. So a worker decodes each
     window first, and this process decodes it again only if that went well.
     """
-    request = (sampling, limit, threads)
+    request = (sampling, limit)
     trial = isolated(tasks.footage, path, *request, tasks.discard)
     kept = tasks.footage(Path(path), *request, lambda picture: picture)
     for _, fields in zip(trial, kept, strict=True):

@@ -12,8 +12,6 @@ from cfi.shards.video.decoding.pool import isolated
 from cfi.shards.video.pictures import Pixels, stack
 from cfi.shards.video.sampling import Sampling, VideoInfo, Window
 
-_MOST_THREADS = 4  # each holds a frame back, and a window has few
-
 
 def probe(path: StrPath) -> VideoInfo:
     """Describe a video from its timestamps and its first frame."""
@@ -21,9 +19,9 @@ def probe(path: StrPath) -> VideoInfo:
     return info
 
 
-def count_frames(path: StrPath, *, threads: int = 1) -> int:
+def count_frames(path: StrPath) -> int:
     """The number of frames shown. It decodes them all, so it also finds damage anywhere."""
-    (count,) = isolated(tasks.count, path, threads)
+    (count,) = isolated(tasks.count, path)
     return count
 
 
@@ -33,27 +31,23 @@ def read_clip(
     """uint8 frames (T, C, size, size), evenly spaced in time from `start`.
 
     They are upright, have square pixels, and are the centre of the frame at short side `size`.
-    It decodes in the calling process, for loaders that have worker processes of their own, and
-    with as many threads as torch has, which in such a worker is one.
+    It decodes in the calling process, for loaders that have worker processes of their own.
     """
-    threads = min(torch.get_num_threads(), _MOST_THREADS)
-    (fields,) = tasks.window(Path(path), Sampling(frames, seconds, size), start, threads)
+    (fields,) = tasks.window(Path(path), Sampling(frames, seconds, size), start)
     return _window(fields).pixels
 
 
-def read_window(
-    path: StrPath, sampling: Sampling, start: float = 0.0, *, threads: int = 1
-) -> Window:
+def read_window(path: StrPath, sampling: Sampling, start: float = 0.0) -> Window:
     """The window that begins `start` seconds after the first frame."""
-    (fields,) = isolated(tasks.window, path, sampling, start, threads)
+    (fields,) = isolated(tasks.window, path, sampling, start)
     return _window(fields)
 
 
 def read_windows(
-    path: StrPath, sampling: Sampling, *, limit: int | None = None, threads: int = 1
+    path: StrPath, sampling: Sampling, *, limit: int | None = None
 ) -> Iterator[Window]:
     """The windows of `window_starts`, in one pass and one at a time."""
-    yield from map(_window, isolated(tasks.windows, path, sampling, limit, threads))
+    yield from map(_window, isolated(tasks.windows, path, sampling, limit))
 
 
 def as_clip(frames: Sequence[Pixels]) -> Tensor:

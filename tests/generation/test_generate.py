@@ -1,5 +1,4 @@
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -71,7 +70,7 @@ def test_neither_workers_nor_the_place_of_the_footage_change_a_byte(footage, tmp
     generate(footage, out="a")
     generate(shutil.copytree(footage, tmp_path / "moved"), "workers=3", out="b")
     assert contents(tmp_path / "a", "*.tar") == contents(tmp_path / "b", "*.tar")
-    assert str(tmp_path).encode() not in b"".join(contents(tmp_path / "a", "*").values())
+    assert not any(bytes(tmp_path) in path.read_bytes() for path in (tmp_path / "a").iterdir())
 
 
 def test_a_sample_does_not_depend_on_its_neighbours(footage, tmp_path):
@@ -117,7 +116,7 @@ def test_new_videos_add_shards(footage, tmp_path):
     write_frames(footage / "real/cam-0/new.mp4", frames_of(77))
     assert generate(footage).counts["videos"] == 7
     after = contents(tmp_path / "shards", "*.tar")
-    assert after.pop(Path("shard-000003.tar")) and after == before
+    assert after.pop("shard-000003.tar") and after == before
 
 
 @pytest.mark.parametrize("change", ["seed=1", "clip.frames=2", "fusion.blend=0.1"])

@@ -39,9 +39,7 @@ def test_shards_are_written_to_and_trained_from_a_url(bucket, made, tmp_path, mo
         main(["generate", str(made / "footage"), "--out", f"{url}/", "--preset", "small", *TINY])
     assert f"cfi train '{url}/'" in capsys.readouterr().out
 
-    stored = {path.name: path.read_bytes() for path in ShardSet(url).folder.iterdir()}
-    local = {path.name: data for path, data in contents(made / "shards", "[!.]*").items()}
-    assert stored == local
+    assert contents(ShardSet(url).folder, "*") == contents(made / "shards", "[!.]*")
     assert cfi.inspect(url).kind == cfi.inspect(made / "shards").kind
     for data, out in ((url, "remote"), (made / "shards", "local")):
         cfi.train_detector(data, out=tmp_path / out, settings=settings("workers=2"))

@@ -25,18 +25,20 @@ def generate(footage, out, *overrides):
 
 def test_a_real_array_with_a_requeued_task_makes_the_same_shards(footage, tmp_path):
     options = "slurm.tasks=2 slurm.gpu=false slurm.cpus=1 slurm.memory_gb=2"
-    script = f"""{one_node_slurm(tmp_path)}
-    "{sys.executable}" -m cfi generate footage --out array --preset small {" ".join(TINY)} \
-        shards.videos_per_shard=2 {options} &
+    command = f'"{sys.executable}" -m cfi generate footage --preset small {" ".join(TINY)}'
+    # Both in the script, since the bytes depend on the number of threads.
+    script = f"""{command} --out alone shards.videos_per_shard=2 & alone=$!
+    {one_node_slurm(tmp_path)}
+    {command} --out array shards.videos_per_shard=2 {options} &
     command=$!
     until task=$(squeue -h -t running -o %i | grep _0$); do kill -0 $command; sleep 0.2; done
     scontrol requeue "$task"
     until squeue -h -t pending -o %i | grep -q _0$; do kill -0 $command; sleep 0.2; done
     sleep 1 && scontrol update "JobId=$task" StartTime=now
-    wait $command"""
+    wait $command
+    wait $alone"""
     run_in_own_network(script, cwd=tmp_path)
     assert "Requeuing JobId" in (tmp_path / "controller.log").read_text()
-    generate(footage, "alone")
     for pattern in ("*.tar", "manifest.json"):
         assert contents(tmp_path / "array", pattern) == contents(tmp_path / "alone", pattern)
 

@@ -1,5 +1,7 @@
 """Small datasets and settings for running whole jobs."""
 
+from hashlib import sha256
+
 import numpy as np
 
 import cfi
@@ -50,6 +52,8 @@ def make_footage(folder, *, reals=4, fakes=2, seed=0, seconds=2, generators=("ge
 
 
 def contents(folder, pattern):
-    files = {path.relative_to(folder): path.read_bytes() for path in folder.rglob(pattern)}
+    """Each file's digest, so that a failed comparison stays short."""
+    paths = (path for path in folder.rglob(pattern) if path.is_file())
+    files = {str(p.relative_to(folder)): sha256(p.read_bytes()).hexdigest() for p in paths}
     assert files
     return files

@@ -63,6 +63,17 @@ def test_damage_partway(whole):
         list(read_windows(path, Sampling(frames=24, seconds=1, size=16)))
 
 
+def test_damage_has_the_same_outcome_at_every_reading(whole):
+    def outcome(path):
+        with suppress(VideoError):
+            return hash(read_clip(path, size=16).numpy().tobytes())
+
+    data, rng = whole.read_bytes(), np.random.default_rng(1)
+    for at in rng.integers(len(data) // 10, len(data) - 20, 8):
+        path = saved(data[:at] + rng.bytes(20) + data[at + 20 :], whole)
+        assert len({outcome(path) for _ in range(4)}) == 1
+
+
 @given(st.lists(st.tuples(st.floats(0, 0.999), st.binary(min_size=1, max_size=8)), max_size=6))
 def test_any_change_gives_a_clip_or_a_video_error(whole, changes):
     data = bytearray(whole.read_bytes())

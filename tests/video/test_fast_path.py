@@ -81,7 +81,7 @@ def test_all_windows_in_one_pass_equal_each_alone(video, in_process, monkeypatch
     if path.name in SOUGHT:
         monkeypatch.delattr(Decoder, "all_frames")
     sampling = Sampling(frames=5, seconds=0.8, size=32)
-    windows = list(read_windows(path, sampling, threads=2))
+    windows = list(read_windows(path, sampling))
     assert [window.start for window in windows] == pytest.approx([0, 0.8, 1.6, 2.2], abs=0.002)
     for window in windows:
         alone = read_window(path, sampling, window.start)

@@ -35,20 +35,18 @@ def info(path: Path) -> Iterator[VideoInfo]:
         yield source.info
 
 
-def count(path: Path, threads: int) -> Iterator[int]:
-    with open_source(path, threads=threads) as source:
+def count(path: Path) -> Iterator[int]:
+    with open_source(path) as source:
         yield source.count()
 
 
-def window(path: Path, sampling: Sampling, start: float, threads: int) -> Iterator[WindowFields]:
-    with open_source(path, threads=threads) as source:
+def window(path: Path, sampling: Sampling, start: float) -> Iterator[WindowFields]:
+    with open_source(path) as source:
         yield from _windows(source, sampling, [start])
 
 
-def windows(
-    path: Path, sampling: Sampling, limit: int | None, threads: int
-) -> Iterator[WindowFields]:
-    with open_source(path, threads=threads) as source:
+def windows(path: Path, sampling: Sampling, limit: int | None) -> Iterator[WindowFields]:
+    with open_source(path) as source:
         starts = window_starts(source.duration, sampling.seconds, limit)
         yield from _windows(source, sampling, starts)
 
@@ -67,10 +65,10 @@ def thumbnails(path: Path, seconds: float | None, side: int) -> Iterator[list[ND
 
 
 def footage(
-    path: Path, sampling: Sampling, limit: int | None, threads: int, keep: Callable[[Picture], T]
+    path: Path, sampling: Sampling, limit: int | None, keep: Callable[[Picture], T]
 ) -> Iterator[tuple[tuple[T, ...], Plan, Plan, float, float, VideoInfo]]:
     """The fields of each window's `Footage`, with `keep` of each frame."""
-    with open_source(path, threads=threads) as source:
+    with open_source(path) as source:
         info = source.info
         starts = window_starts(info.duration, sampling.seconds, limit)
         spans = [window_span(info.duration, sampling.seconds, start) for start in starts]

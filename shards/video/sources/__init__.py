@@ -17,7 +17,7 @@ __all__ = ["Source", "open_source"]
 
 
 @contextmanager
-def open_source(path: Path, *, threads: int = 1, rough: bool = False) -> Iterator[Source]:
+def open_source(path: Path, *, rough: bool = False) -> Iterator[Source]:
     """Open a video. Whatever goes wrong with the file, then or later, raises `VideoError`.
 
     `rough` leaves out the deblocking filter: faster, for statistics only.
@@ -30,7 +30,7 @@ def open_source(path: Path, *, threads: int = 1, rough: bool = False) -> Iterato
         if not folder and not status.st_size:
             raise VideoError("the file is empty")
         images = folder or path.suffix.lower() in IMAGE_SUFFIXES
-        with closing(Images(path) if images else Movie(path, threads, rough)) as source:
+        with closing(Images(path) if images else Movie(path, rough)) as source:
             yield source
     except FileNotFoundError as error:
         raise VideoError("there is no such file") from error

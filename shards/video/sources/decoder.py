@@ -24,8 +24,8 @@ class LostError(Exception):
 class Decoder:
     """An open file and its codec. It serves one reader at a time."""
 
-    def __init__(self, path: Path, threads: int, rough: bool) -> None:
-        self._path, self._threads, self._rough = path, threads, rough
+    def __init__(self, path: Path, rough: bool) -> None:
+        self._path, self._rough = path, rough
         self._open()
 
     def _open(self) -> None:
@@ -35,8 +35,7 @@ class Decoder:
         if tags.get("alpha_mode") == "1" and codec.name in ("vp8", "vp9"):
             # FFmpeg's own decoders for these leave the alpha channel out.
             codec = av.CodecContext.create("libvpx" if codec.name == "vp8" else "libvpx-vp9", "r")
-        codec.thread_count = self._threads
-        codec.thread_type = "AUTO"
+        codec.thread_count = 1  # with more, FFmpeg marks a damaged frame as such only at times
         codec.options = {"max_pixels": str(MAX_PIXELS)}
         if codec.name == "hevc":  # it marks no frame as corrupt, and by default hides its errors
             codec.options["err_detect"] = "explode"

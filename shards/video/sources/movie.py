@@ -24,8 +24,8 @@ _MARGIN_SECONDS = 1.0
 class Movie:
     """Timestamps come from the ends of a long MP4, else from all packets, else from decoding."""
 
-    def __init__(self, path: Path, threads: int, rough: bool) -> None:
-        self._decoder = Decoder(path, threads, rough)
+    def __init__(self, path: Path, rough: bool) -> None:
+        self._decoder = Decoder(path, rough)
         self._partial = False
         self._info: VideoInfo | None = None
         try:
