@@ -5,6 +5,7 @@ come: in float32 on a CPU, and under bfloat16 autocast on a GPU. The readout, th
 are cfi's, so that both sides have one model.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -15,12 +16,20 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as vision
 from transformers import AutoModel
 
+from cfi.models.backbones import load_backbone
 from cfi.models.detector import Classifier, Encoded
 from cfi.models.heads import Output
 from cfi.models.readouts import layer_statistics, neuron_statistics
 from cfi.models.weights import local_weights
+from cfi.settings import Settings
+from cfi.train.fitting.losses import detection_loss
 
 VAE, BACKBONE = "stabilityai/sd-vae-ft-mse", "facebook/dinov2-small"
+
+# With these, cfi does nothing that the baseline does not.
+ALIKE = ("fusion.high_fraction=0.3", "fusion.blend=0.2", "augment.enabled=false")
+ALIKE += ("train.degrade=0", "train.frozen_epochs=0", "shards.native=false", "train.chunk=null")
+TEN_EPOCHS = ("readout=vpvp", "train.epochs=10", "score.out_of_fold=false")
 
 
 def fit(frames: Tensor) -> Tensor:
@@ -82,9 +91,34 @@ class Detector(torch.nn.Module):
         frames = vision.normalize(clips.flatten(0, 1), [0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
         with _autocast(clips.device):
             states = self.model(pixel_values=frames, output_hidden_states=True).hidden_states
+        if not self.classifier.layers:
+            last = states[-1].unflatten(0, clips.shape[:2]).float()
+            return self.classifier(Encoded(last[:, :, 0].mean(dim=1), last[:, :, 1:], None))
         read = [states[n].unflatten(0, clips.shape[:2]).float() for n in self.classifier.layers]
         neurons = [each.unflatten(0, clips.shape[:2])[:, :, 1:] for each in self._neurons]
         self._neurons = []
         patches, classes = [s[:, :, 1:] for s in read], [s[:, :, 0].mean(dim=1) for s in read]
         statistics = [layer_statistics(patches), *classes, neuron_statistics(neurons)]
         return self.classifier(Encoded(classes[-1], patches[-1], torch.cat(statistics, dim=1)))
+
+
+class Trainer:
+    """A new detector with the readout of `settings`, and its AdamW."""
+
+    def __init__(self, settings: Settings, device: torch.device) -> None:
+        shape = load_backbone(settings.backbone)
+        classifier = Classifier(shape, settings.readout, settings.head, settings.probe.vote)
+        self.detector, self._settings = Detector(classifier).to(device).train(), settings
+        tuned = self.detector.model
+        if settings.adaptation == "frozen":
+            tuned.requires_grad_(False)
+        rates = ((classifier, settings.train.lr), (tuned, settings.train.lora_lr))
+        self.optimizer = torch.optim.AdamW(
+            [{"params": part.parameters(), "lr": rate, "initial_lr": rate} for part, rate in rates]
+        )
+
+    def step(self, clips: Tensor, roles: Sequence[str], epoch: int = 1) -> None:
+        detection_loss(self.detector(clips), roles, self._settings.loss, epoch=epoch).backward()
+        torch.nn.utils.clip_grad_norm_(self.detector.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()

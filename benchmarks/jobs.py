@@ -21,18 +21,13 @@ from cfi.settings import Settings
 from cfi.shards.store import ShardSet
 from cfi.train.evaluation import read_scores
 from cfi.train.fitting.loop import Fit
-from cfi.train.fitting.losses import detection_loss
-
-# What the baseline does not do, cfi does not do either.
-_ALIKE = ("fusion.high_fraction=0.3", "fusion.blend=0.2", "augment.enabled=false")
-_ALIKE += ("train.degrade=0", "train.frozen_epochs=0", "shards.native=false", "train.chunk=null")
 
 
 class Bench:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self.folder, self.device = folder, device
         self.scale = 1 if device.type == "cpu" else 16  # so that a GPU's work outlasts the loading
-        self._own = (*_ALIKE, f"device={device}")
+        self._own = (*baseline.ALIKE, f"device={device}")
 
     def generate(self) -> Iterator[str]:
         plain, ours, shell, _ = self._generating()
@@ -53,7 +48,7 @@ class Bench:
         batch = [*paths[:half], *(paths[-3 * self.scale :] * 2)[:half]]
         roles = ["real"] * half + ["generated"] * half
         for work, adaptation in (("A LoRA epoch", "lora"), ("A later frozen epoch", "frozen")):
-            step = self._plain_step(tuned=adaptation == "lora")
+            step = self._plain_step(f"adaptation={adaptation}")
 
             def plain(step: Callable[..., None] = step) -> None:
                 for at in range(self.scale):
@@ -61,43 +56,44 @@ class Bench:
 
             (theirs,) = race(plain)
             own = ("train.counterfactuals=false", f"adaptation={adaptation}", "train.epochs=2")
+            own += ("train.cache_gb=0",) * (adaptation == "lora")  # augmented clips have no cache
             ours = self._epochs(shards, *own, "train.reals=4")[-1]
             limit = len(batch) * self._step_limit() if adaptation == "lora" else None
             yield row(f"{work}, {len(batch)} clips", theirs, ours, limit=limit)
             if limit:
-                ours = self._epochs(shards, *own[:2], "train.reals=4", "train.chunk=1")[-1]
+                ours = self._epochs(shards, *own, "train.reals=4", "train.chunk=1")[-1]
                 yield row("The same with `train.chunk=1`, as in `small`", theirs, ours, limit=limit)
 
     def ten(self) -> Iterator[str]:
         """The baseline's epochs are all alike, so its time is ten times that of one.
 
         That is its round trips in `generate`, which it makes anew at every step, and its steps.
-        cfi's time has the loading, the validation, the probe and the threshold in it too.
+        cfi's time also has its loading, its validation videos and its threshold in it.
         """
-        made, *generating, shards = self._generating()
+        made, generating, generating_shell, shards = self._generating()
         count = len(made.result)
         trained = count - round(count / 5)
+        own = (*baseline.TEN_EPOCHS, f"train.reals={min(trained, 8)}")
         real = self._read(labelled(self.folder / "real", reals=2))
         pairs, roles = torch.cat([real, real.flip(-1)]), ["real"] * 2 + ["counterfactual"] * 2
-        (step,) = race(partial(self._plain_step(tuned=True), pairs, roles))
-        plain = Timed(10 * trained * (made.seconds / count + step.seconds / 2))
-        own = ("train.epochs=10", f"train.reals={min(trained, 8)}")
-        ours, shell = (
-            Timed(first.seconds + second.seconds)
-            for first, second in zip(
-                generating,
-                race(
-                    lambda: cfi.train_detector(
-                        shards, out=self._out(), settings=self._settings(*own)
-                    ),
-                    lambda: self._cfi("train", shards, "--preset", "small", *self._own, *own),
-                ),
-                strict=True,
-            )
-        )
-        limit = count * self._vae_limit() + 10 * 2 * trained * self._step_limit()
+
+        def plain(*overrides: str) -> Timed:
+            (step,) = race(partial(self._plain_step(*overrides), pairs, roles), rounds=2)
+            return Timed(10 * trained * (made.seconds / count + step.seconds / 2))
+
+        def ours(*overrides: str) -> Timed:
+            train = partial(cfi.train_detector, shards, settings=self._settings(*overrides))
+            return Timed(generating.seconds + race(partial(train, out=self._out()))[0].seconds)
+
+        (shell,) = race(lambda: self._cfi("train", shards, "--preset", "small", *self._own, *own))
+        shell = Timed(generating_shell.seconds + shell.seconds)
+        # The blocks that never train, which are half of a forward pass, need only one epoch.
+        step = self._step_limit() - 0.9 * self._step_limit(training=False) / 2
+        limit = count * self._vae_limit() + 10 * 2 * trained * step
         work = f"`generate` and ten LoRA epochs, {count} videos"
-        yield row(work, plain, ours, shell=shell, limit=limit)
+        yield row(work, plain(*own), ours(*own), shell=shell, limit=limit)
+        own += ("readout=vpvp-neurons",)
+        yield row("The same with `small`'s probe, which only cfi fits", plain(*own), ours(*own))
 
     def evaluate(self) -> Iterator[str]:
         """The baseline gives one AUC. cfi also audits, draws intervals and writes its report."""
@@ -167,20 +163,8 @@ class Bench:
             cfi.train_detector(shards, out=self._out(), settings=self._settings(*overrides))
         return times
 
-    def _plain_step(self, *, tuned: bool) -> Callable[[Tensor, Sequence[str]], None]:
-        classifier = cfi.load_detector(self._run(), device="cpu").detector.classifier
-        model = baseline.Detector(classifier.requires_grad_(True)).to(self.device).train()
-        if not tuned:
-            model.model.requires_grad_(False)
-        optimizer = torch.optim.AdamW(p for p in model.parameters() if p.requires_grad)
-        weights = self._settings().loss
-
-        def step(clips: Tensor, roles: Sequence[str]) -> None:
-            detection_loss(model(clips), roles, weights, epoch=1).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-
-        return step
+    def _plain_step(self, *overrides: str) -> Callable[[Tensor, Sequence[str]], None]:
+        return baseline.Trainer(self._settings(*overrides), self.device).step
 
     def _vae(self) -> torch.nn.Module:
         dtype = pick_dtype("auto", self.device)

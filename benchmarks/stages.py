@@ -16,10 +16,15 @@ import cfi
 
 
 def read(folder: Path, _: torch.device) -> Iterator[str]:
-    """The limit is decoding the frames that the wanted ones rest on, and nothing else."""
+    """Every side has one thread, as in a loader's worker. More cores serve more workers.
+
+    The limit is decoding the frames that the wanted ones rest on, and nothing else.
+    """
     long = looped(video(folder / "8.mp4", 720, seconds=8), folder / "long.mp4", 75)
     inputs = [(f"{height}p", video(folder / f"{height}.mp4", height), 0) for height in (240, 720)]
     inputs += [("720p, in minute 5 of 10", long, 302), ("4K", video(folder / "4k.mp4", 2160), 0)]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     for name, path, start in inputs:
         sides = [partial(cfi.read_clip, path, start=start), partial(_bare_decoding, path, start)]
         peers = {"pytorchvideo": partial(baseline.read_clip, path, start)}
@@ -28,21 +33,21 @@ def read(folder: Path, _: torch.device) -> Iterator[str]:
         ours, bare, *theirs = race(*sides, *peers.values(), rounds=2 if name == "4K" else 4)
         for peer, timed in zip(peers, theirs, strict=True):
             yield row(f"Read a clip, {name}, against {peer}", timed, ours, limit=bare.seconds)
+    torch.set_num_threads(threads)
 
 
 def _torchcodec(path: Path, start: float) -> Tensor:
-    """With its quicker way of seeking, and as many threads as cfi has."""
+    """With its quicker way of seeking."""
     from torchcodec.decoders import VideoDecoder
 
-    threads = min(torch.get_num_threads(), 4)
-    decoder = VideoDecoder(path, seek_mode="approximate", num_ffmpeg_threads=threads)
+    decoder = VideoDecoder(path, seek_mode="approximate", num_ffmpeg_threads=1)
     return baseline.fit(decoder.get_frames_played_at([start + i / 4 for i in range(8)]).data)
 
 
 def _bare_decoding(path: Path, start: float) -> None:
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        stream.thread_type, stream.thread_count = "AUTO", min(torch.get_num_threads(), 4)
+        stream.thread_count = 1
         stream.codec_context.skip_frame = "NONREF"
         container.seek(round(start * av.time_base))
         for frame in container.decode(stream):
@@ -51,7 +56,7 @@ def _bare_decoding(path: Path, start: float) -> None:
 
 
 def fuse(_: Path, device: torch.device) -> Iterator[str]:
-    """The limit is the three FFTs over height and width."""
+    """The limit is the three FFTs."""
     for count in (1, 8):
         clips = [cfi.read_clip(CAMERA, start=start) for start in range(count)]
         real = torch.stack(clips).to(device) / 255
@@ -59,8 +64,8 @@ def fuse(_: Path, device: torch.device) -> Iterator[str]:
 
         def transforms(real: Tensor = real, other: Tensor = other) -> None:
             for first, second in zip(real, other, strict=True):
-                torch.fft.rfft2(first)
-                torch.fft.irfft2(torch.fft.rfft2(second))
+                torch.fft.rfftn(first, dim=(0, 2, 3))
+                torch.fft.irfftn(torch.fft.rfftn(second, dim=(0, 2, 3)), dim=(0, 2, 3))
 
         sides = (
             partial(f, real, other, high_fraction=0.3, blend=0.2) for f in (baseline.fuse, cfi.fuse)
