@@ -1,7 +1,7 @@
 """Fourier amplitude fusion and the pixel blend."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import torch
@@ -12,6 +12,7 @@ from cfi.base.pixels import to_float
 PerClip = float | Sequence[float] | Tensor
 
 _NO_PHASE = 1e-20  # a bin with less power has phase 0, and dividing by it could overflow
+_AXES = (0, 2, 3)  # time, height and width
 
 
 def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: PerClip, blend: PerClip) -> Tensor:
@@ -32,7 +33,7 @@ def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: PerClip, blend:
     # One clip at a time, so that its spectra stay in the processor's cache.
     for i, (fraction, weight) in enumerate(zip(fractions, blends, strict=True)):
         aligned = _swap_amplitudes(reals[i], others[i], fraction) if fraction else others[i]
-        fused[i] = torch.lerp(aligned, reals[i], weight).clamp(0, 1)
+        fused[i] = torch.lerp(aligned, reals[i], weight).clamp_(0, 1)
     return fused.reshape(real.shape)
 
 
@@ -48,33 +49,22 @@ def _swap_amplitudes(real: Tensor, reconstruction: Tensor, fraction: float) -> T
     radii, ordered = _radii(frames, height, width, real.device)
     # No radius lies between two neighbours in order, so the upper one stands for the quantile.
     high = radii >= ordered[math.ceil((1 - fraction) * (len(ordered) - 1))]
-    target, spectrum = _power(_spectrum(real)), _spectrum(reconstruction)
+    target, spectrum = _power(torch.fft.rfftn(real, dim=_AXES)), _spectrum(reconstruction)
     power = _power(spectrum)
     if power.min() < _NO_PHASE if real.is_cpu else True:  # a GPU would have to wait for the answer
         no_phase = power < _NO_PHASE
         spectrum = spectrum.masked_fill(no_phase & high, 1)
         power = power.masked_fill(no_phase, 1)
     # Scaling by the ratio of the amplitudes keeps the phase, with no trigonometry.
-    gain = torch.where(high, (target / power).sqrt(), 1)
-    return torch.fft.irfft2(_over_time(spectrum * gain, torch.fft.ifft), s=(height, width))
+    gain = torch.where(high, (target / power).sqrt_(), 1)
+    return torch.fft.irfftn(spectrum * gain, s=(frames, height, width), dim=_AXES)
 
 
 def _spectrum(clip: Tensor) -> Tensor:
-    """The real FFT over time, height and width."""
-    frames = torch.fft.rfft2(clip)
-    # The first frame is taken out and put back, so that a still clip has exact zeros.
-    spectrum = _over_time(frames - frames[:1], torch.fft.fft)
-    spectrum[0] += len(clip) * frames[0]
+    """The first frame is taken out and put back, so that a still clip has exact zeros."""
+    spectrum = torch.fft.rfftn(clip - clip[:1], dim=_AXES)
+    spectrum[0].add_(torch.fft.rfft2(clip[0]), alpha=len(clip))
     return spectrum
-
-
-def _over_time(frames: Tensor, transform: Callable[..., Tensor]) -> Tensor:
-    """On a CPU, a short transform across far-apart values is quicker as a matrix product."""
-    if not frames.is_cpu:
-        return transform(frames, dim=0)
-    return (transform(torch.eye(len(frames), dtype=frames.dtype)) @ frames.flatten(1)).view_as(
-        frames
-    )
 
 
 def _power(spectrum: Tensor) -> Tensor:
