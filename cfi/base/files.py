@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -97,7 +96,7 @@ def claim_folder(folder: Path, *, marker: str) -> Iterator[None]:
 
     A hidden marker is written here. Any other is a file that the job writes first, and checks.
     """
-    if isinstance(folder, Path) and re.fullmatch(r"[a-z][a-z\d+]+:", (*folder.parts, "")[0]):
+    if isinstance(folder, Path) and is_url((*folder.parts, "")[0] + "//"):  # Path drops a slash
         raise CfiError("Only shard sets can be written to a URL. Give a folder with --out.")
     if folder.exists() and not folder.is_dir():
         raise CfiError(f"{folder} is a file. Give a folder with --out.")

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any, cast
 
 from cfi.base.errors import CfiError
@@ -44,6 +45,12 @@ def as_place(given: StrPath) -> Path:
             "the endpoint and keys in the environment."
         ) from error
     return cast(Path, place)
+
+
+def raised_by_storage(error: Exception) -> bool:
+    """The stores' clients share no class of error, but all are reached through these packages."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    return any(module.split(".")[0] in ("fsspec", "upath") for module in modules)
 
 
 def read_range(path: Path, start: int, size: int) -> bytes:

@@ -12,6 +12,7 @@ import typer
 
 from cfi import __version__
 from cfi.base.errors import CfiError
+from cfi.base.places import raised_by_storage
 from cfi.cli import making, using
 
 # Plain help text: rich's takes longer to import than all the rest.
@@ -61,11 +62,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         advice = "Free some space" if full else "Check the path and its permissions"
         _fail(f"{error}. {advice}, then run the same command again.")
-    except (MemoryError, RuntimeError) as error:
+    except Exception as error:
         # Only CUDA's failure has a class of its own.
-        if not re.search("MemoryError|out of memory|can't allocate memory", repr(error)):
-            raise
-        _fail("Out of memory. Lower train.chunk, train.cache_gb, vae.batch_size or vae.memory_gb.")
+        if re.search("MemoryError|out of memory|can't allocate memory", repr(error)):
+            _fail(
+                "Out of memory. Lower train.chunk, train.cache_gb, vae.batch_size or vae.memory_gb."
+            )
+        if raised_by_storage(error):
+            _fail(f"Object storage failed ({type(error).__name__}). Run the same command again.")
+        raise
 
 
 def _fail(message: str, *, status: int = 1) -> NoReturn:

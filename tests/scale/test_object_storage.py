@@ -64,6 +64,26 @@ def test_mistakes_with_urls_are_named(bucket, made, tmp_path):
             cfi.generate_shards(made / "footage", out="s3://misspelt/a", settings=settings())
 
 
+@pytest.mark.parametrize("method", ["_open", "cp_file", "find"])
+def test_a_store_that_fails_midway_gives_one_line(made, monkeypatch, capsys, method):
+    class EndpointError(Exception):
+        pass
+
+    def fail(*_, **__):
+        raise EndpointError
+
+    def write_shard(*arguments):
+        monkeypatch.setattr(type(fsspec.filesystem("memory")), method, fail)
+        return write(*arguments)
+
+    write = worker.write_shard
+    monkeypatch.setattr(worker, "write_shard", write_shard)
+    arguments = [str(made / "test"), "--out", f"memory://clips/{method}", "--preset", "small"]
+    with pytest.raises(SystemExit, match="1"):
+        main(["generate", *arguments, *TINY])
+    assert "Error: Object storage failed (EndpointError)." in capsys.readouterr().err
+
+
 def test_a_run_or_a_report_is_not_written_to_a_url(made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(CfiError, match="Only shard sets"):
