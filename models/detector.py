@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from cfi.base.errors import CfiError
 from cfi.base.pixels import to_float
 from cfi.models.backbones import Backbone
-from cfi.models.backbones.base import Transformer
+from cfi.models.backbones.base import Midway, Transformer, Within
 from cfi.models.heads import DualHead, Output, SingleHead
 from cfi.models.probe import Probe
 from cfi.models.readouts import VPVP, LayerStream, layer_statistics, neuron_statistics
@@ -21,6 +23,7 @@ _LAYERS_READ = (4, 5, 6, 7, 8, 9)  # of 12; other depths are read at the same sh
 # Beside the layer statistics. At full strength V-PVP learns the training videos' subjects first.
 _VPVP_SHARE = 0.1
 _STATES_PROBED, _NEURONS_PROBED = (2, 4, 6, 8, 10, 12), (5, 6, 7, 8, 9, 10)
+_CPU_TOKENS = 2048  # a CPU takes a batch in parts of about this size, which stay in its cache
 
 
 class Encoded(NamedTuple):
@@ -35,6 +38,21 @@ class Encoded(NamedTuple):
         return Encoded(change(self.pooled), tokens, statistics)
 
 
+class Stem(NamedTuple):
+    """A batch after the blocks that never train, and their statistics. It can always be kept."""
+
+    state: Tensor
+    layers: Tensor
+    classes: Tensor
+    neurons: Tensor
+
+    def each(self, change: Callable[[Tensor], Tensor]) -> "Stem":
+        return Stem(*map(change, self))
+
+
+Held = TypeVar("Held", Encoded, Stem)
+
+
 class Reading(NamedTuple):
     """What is left of each clip once its tokens are read. From here on, clips meet."""
 
@@ -42,13 +60,12 @@ class Reading(NamedTuple):
     statistics: Tensor | None
 
 
-def join(parts: Sequence[Encoded]) -> Encoded:
+def join(parts: Sequence[Held]) -> Held:
     """Concatenate batches. A field that one of them lacks is left out."""
     if len(parts) == 1:
         return parts[0]
-    pooled, *optional = zip(*parts, strict=True)
-    tokens, statistics = (None if any(t is None for t in ts) else torch.cat(ts) for ts in optional)
-    return Encoded(torch.cat(pooled), tokens, statistics)
+    fields = zip(*parts, strict=True)
+    return parts[0]._make(None if any(t is None for t in ts) else torch.cat(ts) for ts in fields)
 
 
 def _blocks(backbone: Backbone, of_twelve: Sequence[int]) -> list[int]:
@@ -125,8 +142,8 @@ class Classifier(nn.Module):
 class Detector(nn.Module):
     """Clips (B, T, C, H, W) to logits. The backbone runs in `dtype`, under autocast.
 
-    `chunk` clips pass through the backbone at a time. Their activations are then computed again
-    in the backward pass, so that the memory does not grow with the batch.
+    `chunk` clips pass through the backbone at a time. The activations of the blocks that train are
+    then computed again in the backward pass, so that the memory barely grows with the batch.
     """
 
     def __init__(
@@ -155,21 +172,67 @@ class Detector(nn.Module):
     def forward(self, clips: Tensor | Encoded) -> Output:
         return self.classifier(clips if isinstance(clips, Encoded) else self.encode(clips))
 
-    def encode(self, clips: Tensor) -> Encoded:
-        chunks = clips.split(self.chunk or len(clips))
-        if len(chunks) > 1 and torch.is_grad_enabled():
-            return join([checkpoint(self._encode, chunk, use_reentrant=False) for chunk in chunks])
-        return join([self._encode(chunk) for chunk in chunks])
+    @property
+    def stem_depth(self) -> int:
+        return self.backbone.frozen_depth if isinstance(self.backbone, Transformer) else 0
 
-    def _encode(self, clips: Tensor) -> Encoded:
-        with torch.autocast(clips.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            found = self.backbone.tap(
-                to_float(clips), self.classifier.layers, self.classifier.neurons
-            )
-        statistics = layer_statistics(found.layers) if found.layers else None
-        if statistics is not None and found.neurons:
-            statistics = torch.cat(
-                [statistics, *found.classes, neuron_statistics(found.neurons)], 1
-            )
-        tokens = None if found.tokens is None else found.tokens.float()
-        return Encoded(found.pooled.float(), tokens, statistics)
+    @torch.no_grad()
+    def begin(self, clips: Tensor) -> Stem:
+        """The first part of `encode`, for a detector with a `stem_depth`."""
+        return join([self._begin(clips[part]) for part in self._parts(clips)])
+
+    def encode(self, clips: Tensor, stem: Stem | None = None) -> Encoded:
+        encode: Callable[[Tensor, Stem | None], Encoded] = self._encode
+        if len(clips) > (self.chunk or len(clips)) and torch.is_grad_enabled():
+            encode = partial(checkpoint, self._encode, use_reentrant=False)
+            stem = stem or (self.begin(clips) if self.stem_depth else None)
+        return join(
+            [encode(clips[at], stem and stem.each(itemgetter(at))) for at in self._parts(clips)]
+        )
+
+    def _parts(self, clips: Tensor) -> list[slice]:
+        size, backbone = self.chunk or len(clips), self.backbone
+        if clips.is_cpu and isinstance(backbone, Transformer):
+            size = min(size, max(1, _CPU_TOKENS // (backbone.steps * backbone.patches)))
+        return [slice(at, at + size) for at in range(0, len(clips), size)]
+
+    def _begin(self, clips: Tensor) -> Stem:
+        backbone, own = self.backbone, self.classifier
+        assert isinstance(backbone, Transformer)
+        with self._autocast(clips):
+            pixels = backbone.normalised(to_float(clips))
+            midway, within = backbone.begin(pixels, own.layers, own.neurons)
+        return Stem(midway.state, *self._statistics(within, midway.state))
+
+    def _encode(self, clips: Tensor, stem: Stem | None) -> Encoded:
+        backbone, own = self.backbone, self.classifier
+        with self._autocast(clips):
+            if stem and isinstance(backbone, Transformer):
+                start = Midway(backbone.frozen_depth, stem.state)
+                pixels = backbone.normalised(to_float(clips))
+                found = backbone.features(pixels, own.layers, own.neurons, start)
+            else:
+                found = backbone.tap(to_float(clips), own.layers, own.neurons)
+        pooled, tokens = (
+            found.pooled.float(),
+            None if found.tokens is None else found.tokens.float(),
+        )
+        if not own.layers:
+            return Encoded(pooled, tokens, None)
+        kinds = self._statistics(found[2:], pooled)
+        if stem:
+            kinds = [kind for pair in zip(stem[1:], kinds, strict=True) for kind in pair]
+        return Encoded(pooled, tokens, torch.cat(kinds, dim=1))
+
+    def _statistics(self, within: Within, like: Tensor) -> list[Tensor]:
+        """Of the states, the class tokens and the neurons. A kind that is not read has width 0."""
+        layers, classes, neurons = within
+        nothing = like.new_empty(len(like), 0, dtype=torch.float32)
+        return [
+            layer_statistics(layers) if layers else nothing,
+            torch.cat(classes, dim=1) if classes and self.classifier.probe else nothing,
+            neuron_statistics(neurons) if neurons else nothing,
+        ]
+
+    def _autocast(self, clips: Tensor) -> torch.autocast:
+        return torch.autocast(clips.device.type, self.dtype, enabled=self.dtype != torch.float32)

@@ -78,7 +78,8 @@ def neuron_statistics(layers: Sequence[Tensor]) -> Tensor:
 
 def _magnitude(values: Tensor) -> Tensor:
     """The root mean square over the patches, averaged over time."""
-    return ((values * values).mean(dim=2).float() + 1e-12).sqrt().mean(dim=1)
+    squares = (values * values).sum(dim=2)  # `mean` would first copy it all to float32
+    return (squares.float() / values.shape[2] + 1e-12).sqrt().mean(dim=1)
 
 
 class LayerStream(nn.Module):

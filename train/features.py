@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from torch import Tensor
 
-from cfi.models.detector import Detector, Encoded
+from cfi.models.detector import Detector, Encoded, Held, Stem
 
 
 class FeatureCache:
@@ -18,6 +18,7 @@ class FeatureCache:
     def __init__(self, gigabytes: float) -> None:
         self._room = gigabytes * 2**30
         self._held: dict[Hashable, Encoded] = {}
+        self._stems: dict[Hashable, Stem] = {}
         self._kinds: dict[str | None, None] = {}
         self.statistics: dict[str, Tensor] = {}
 
@@ -28,18 +29,31 @@ class FeatureCache:
         return next((found for kind in kinds if (found := self._held.get((key, kind)))), None)
 
     def put(self, key: Hashable, detector: Detector, encoded: Encoded) -> None:
-        key = key, _kind(detector)
         self._kinds.setdefault(_kind(detector))
-        if replaced := self._held.pop(key, None):
+        self._hold(self._held, (key, _kind(detector)), encoded)
+
+    def get_stem(self, key: Hashable, detector: Detector) -> Stem | None:
+        """A stem stays right while the later blocks train."""
+        return self._stems.get((key, _stem_kind(detector)))
+
+    def put_stem(self, key: Hashable, detector: Detector, stem: Stem) -> None:
+        self._hold(self._stems, (key, _stem_kind(detector)), stem)
+
+    def _hold(self, shelf: dict[Hashable, Held], key: Hashable, held: Held) -> None:
+        if replaced := shelf.pop(key, None):
             self._room += _size(replaced)
-        if _size(encoded) <= self._room:
-            self._room -= _size(encoded)
-            self._held[key] = encoded.each(lambda tensor: tensor.clone())  # not views of a batch
+        if _size(held) <= self._room:
+            self._room -= _size(held)
+            shelf[key] = held.each(lambda tensor: tensor.clone())  # not views of a batch
 
 
 def _kind(detector: Detector) -> str | None:
     return detector.classifier.readout if detector.classifier.layers else None
 
 
-def _size(encoded: Encoded) -> int:
-    return sum(tensor.nbytes for tensor in encoded if tensor is not None)
+def _stem_kind(detector: Detector) -> Hashable:
+    return _kind(detector), detector.stem_depth
+
+
+def _size(held: Encoded | Stem) -> int:
+    return sum(tensor.nbytes for tensor in held if tensor is not None)

@@ -33,6 +33,6 @@ def prefetch(work: Callable[[T], R], items: Iterable[T], *, workers: int) -> Ite
         pool.shutdown(cancel_futures=True)
 
 
-def default_workers(device_type: str) -> int:
-    """Threads to decode with. On a CPU the model already has every core, so none."""
-    return 0 if device_type == "cpu" else min(8, os.cpu_count() or 1)
+def decoding_workers(workers: int | None) -> int:
+    """`workers`, or else one for each core, up to 8."""
+    return min(8, os.cpu_count() or 1) if workers is None else workers

@@ -3,7 +3,7 @@
 from dataclasses import field
 from typing import Literal
 
-from cfi.base.parallel import default_workers
+from cfi.base.parallel import decoding_workers
 from cfi.settings.clips import ClipSettings, DataSettings, ShardSettings
 from cfi.settings.cluster import SlurmSettings
 from cfi.settings.evaluation import EvaluateSettings
@@ -65,4 +65,5 @@ class Settings:
     slurm: SlurmSettings = field(default_factory=SlurmSettings)
 
     def workers_on(self, device_type: str) -> int:
-        return default_workers(device_type) if self.workers is None else self.workers
+        """For `generate` and `train`, where a CPU's cores are all taken by the model."""
+        return (self.workers or 0) if device_type == "cpu" else decoding_workers(self.workers)

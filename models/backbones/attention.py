@@ -23,7 +23,7 @@ def attend(
         and not torch.cpu._is_amx_tile_supported()
     ):
         # The softmax ignores the mean key. Without it the scores are small, and round less.
-        inputs = (query * scale, key - key.mean(2, keepdim=True), value)
+        inputs = (query * scale, (key - key.mean(2, keepdim=True)).contiguous(), value)
         parts = (x.bfloat16().split(torch.get_num_threads()) for x in inputs)
         return torch.cat(
             [((q @ k.mT).softmax(-1) @ v).transpose(1, 2) for q, k, v in zip(*parts, strict=True)]

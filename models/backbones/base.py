@@ -13,8 +13,6 @@ from cfi.base.errors import CfiError
 from cfi.models.backbones.inputs import IMAGENET, Normalisation, Rules
 from cfi.models.backbones.source import Config, Source
 
-_CPU_TOKENS = 2048  # a CPU takes a batch in parts of about this size, which stay in its cache
-
 
 class Features(NamedTuple):
     tokens: Tensor | None  # (B, T', P, D): the last block's patches, raster order, no final norm
@@ -30,6 +28,16 @@ class Taps(NamedTuple):
     layers: tuple[Tensor, ...]
     classes: tuple[Tensor, ...] = ()  # (B, D): those blocks' class tokens, if the model has any
     neurons: tuple[Tensor, ...] = ()  # (B, T', P, N): the hidden activations of requested MLPs
+
+
+Within = tuple[tuple[Tensor, ...], ...]  # the last three fields of `Taps`
+
+
+class Midway(NamedTuple):
+    """Clips on their way through a transformer."""
+
+    blocks: int  # that they have passed
+    state: Tensor  # (B, ...)
 
 
 class Backbone(nn.Module):
@@ -85,6 +93,12 @@ class Backbone(nn.Module):
         return Features(*self.tap(clips, layers, ())[:3])
 
     def tap(self, clips: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
+        if wrong := [layer for layer in (*layers, *neurons) if not 1 <= layer <= self.depth]:
+            advice = f"Choose from 1 to {self.depth}." if self.depth else "Ask for none."
+            raise CfiError(f"The backbone has no block {wrong[0]}. {advice}")
+        return self.features(self.normalised(clips), layers, neurons)
+
+    def normalised(self, clips: Tensor) -> Tensor:
         if not (
             clips.is_floating_point()
             and clips.shape[2:] == (3, self.size, self.size)
@@ -94,11 +108,7 @@ class Backbone(nn.Module):
                 f"The backbone got {clips.dtype} clips of shape {tuple(clips.shape)}. Give floats "
                 f"in [0, 1] of shape (B, {self.frames}, 3, {self.size}, {self.size})."
             )
-        if wrong := [layer for layer in (*layers, *neurons) if not 1 <= layer <= self.depth]:
-            advice = f"Choose from 1 to {self.depth}." if self.depth else "Ask for none."
-            raise CfiError(f"The backbone has no block {wrong[0]}. {advice}")
-        pixels = (clips - self.pixel_mean).div_(self.pixel_std)
-        return self.features(pixels.to(self.pixel_std.dtype), layers, neurons)
+        return (clips - self.pixel_mean).div_(self.pixel_std).to(self.pixel_std.dtype)
 
 
 class Transformer(Backbone):
@@ -128,6 +138,16 @@ class Transformer(Backbone):
     def depth(self) -> int:
         return len(self.blocks)
 
+    @property
+    def frozen_depth(self) -> int:
+        """How many of the first blocks never train, and are not needed by `pool`."""
+        trained = (
+            number
+            for number, block in enumerate(self.blocks, 1)
+            if any(weight.requires_grad for weight in block.parameters())
+        )
+        return min([*trained, *self.pooling_layers, self.depth]) - 1
+
     def mlp_output(self, layer: int) -> nn.Linear:
         """The projection whose input is a block's neurons."""
         mlp = self.blocks[layer - 1].get_submodule(self.mlp_path)
@@ -152,27 +172,50 @@ class Transformer(Backbone):
     def patch_tokens(self, hidden: Tensor, batch: int) -> Tensor:
         return hidden[:, self.leading :].reshape(batch, -1, self.patches, hidden.shape[-1])
 
-    def features(self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
-        at_once = max(1, _CPU_TOKENS // (self.steps * self.patches))
-        if not pixels.is_cpu or len(pixels) <= at_once:
-            return self._features(pixels, layers, neurons)
-        tokens, pooled, *tapped = zip(
-            *(self._features(part, layers, neurons) for part in pixels.split(at_once)), strict=True
-        )
-        joined = (tuple(map(torch.cat, zip(*kind, strict=True))) for kind in tapped)
-        return Taps(torch.cat(tokens), torch.cat(pooled), *joined)
-
-    def _features(self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]) -> Taps:
-        wanted = {*layers, *self.pooling_layers, self.depth}
-        with self._watching(neurons) as seen:
-            kept = {n: hidden for n, hidden in enumerate(self._states(pixels), 1) if n in wanted}
+    def features(
+        self,
+        pixels: Tensor,
+        layers: Sequence[int],
+        neurons: Sequence[int],
+        start: Midway | None = None,
+    ) -> Taps:
+        """From `start`, the blocks before it are left out, and so are their taps."""
+        kept, taps = self._walk(pixels, layers, neurons, start, self.depth)
         last, batch = kept[self.depth], len(pixels)
-        return Taps(
-            self.patch_tokens(last, batch),
-            self.pool(last, batch, kept).to(pixels.dtype),
-            tuple(self.patch_tokens(kept[n], batch) for n in layers),
-            tuple(mean_over_frames(kept[n][:, 0], batch) for n in layers if self.leading),
-            tuple(self.patch_tokens(seen[n], batch) for n in neurons),
+        pooled = self.pool(last, batch, kept).to(pixels.dtype)
+        return Taps(self.patch_tokens(last, batch), pooled, *taps)
+
+    def begin(
+        self, pixels: Tensor, layers: Sequence[int], neurons: Sequence[int]
+    ) -> tuple[Midway, Within]:
+        """The clips after `frozen_depth` blocks, and the taps of those."""
+        stop = self.frozen_depth
+        kept, taps = self._walk(pixels, layers, neurons, None, stop)
+        return Midway(stop, kept[stop].unflatten(0, (len(pixels), -1))), taps
+
+    def _walk(
+        self,
+        pixels: Tensor,
+        layers: Sequence[int],
+        neurons: Sequence[int],
+        start: Midway | None,
+        stop: int,
+    ) -> tuple[dict[int, Tensor], Within]:
+        hidden, arguments = self.embed(pixels)
+        # Under autocast the running sum stays in float32: readouts take small differences of it.
+        hidden = start.state.flatten(0, 1) if start else hidden.to(pixels.dtype)
+        kept, batch = {}, len(pixels)
+        with self._watching(neurons) as seen:
+            for n in range(start.blocks + 1 if start else 1, stop + 1):
+                output = self.blocks[n - 1](hidden, **arguments)
+                hidden = output[0] if isinstance(output, tuple) else output
+                if n in (*layers, *self.pooling_layers, stop):
+                    kept[n] = hidden
+        states = [kept[n] for n in layers if n in kept]
+        return kept, (
+            tuple(self.patch_tokens(state, batch) for state in states),
+            tuple(mean_over_frames(state[:, 0], batch) for state in states if self.leading),
+            tuple(self.patch_tokens(seen[n], batch) for n in neurons if n in seen),
         )
 
     @contextmanager
@@ -189,15 +232,6 @@ class Transformer(Backbone):
             for n in layers:
                 hooks.enter_context(self.mlp_output(n).register_forward_pre_hook(partial(keep, n)))
             yield seen
-
-    def _states(self, pixels: Tensor) -> Iterator[Tensor]:
-        hidden, arguments = self.embed(pixels)
-        # Under autocast the running sum stays in float32: readouts take small differences of it.
-        hidden = hidden.to(pixels.dtype)
-        for block in self.blocks:
-            output = block(hidden, **arguments)
-            hidden = output[0] if isinstance(output, tuple) else output
-            yield hidden
 
 
 def mean_over_frames(features: Tensor, batch: int) -> Tensor:

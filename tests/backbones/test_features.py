@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cfi.base.errors import CfiError
-from cfi.models.backbones import base
 from cfi.models.backbones.attention import attend
 from support.backbones import FRAMES, ONE_OF_EACH, PATCH, PRETRAINED, SIZE, random_clips
 
@@ -37,13 +36,9 @@ def test_a_patch_becomes_the_token_at_its_time_and_place(tiny, name):
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_a_clip_does_not_depend_on_its_batch(tiny, name, monkeypatch):
+def test_a_clip_does_not_depend_on_its_batch(tiny, name):
     backbone, clips = tiny(name), random_clips(FRAMES, batch=3)
-    layers = [1] * backbone.has_tokens
-    together = backbone(clips, layers)
-    torch.testing.assert_close(backbone(clips[1:2]).pooled, together.pooled[1:2])
-    monkeypatch.setattr(base, "_CPU_TOKENS", 1)
-    torch.testing.assert_close(backbone(clips, layers), together)
+    torch.testing.assert_close(backbone(clips[1:2]).pooled, backbone(clips).pooled[1:2])
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)

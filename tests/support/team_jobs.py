@@ -17,6 +17,7 @@ TRAININGS = {
     "default": ("shards", "loss.hsic=450", "loss.hsic_start=450", "train.mining=0.2"),
     "batch norm": ("shards", "readout=vpvp-layers", "train.frozen_epochs=0", "train.accumulate=2"),
     "few rows": ("shards", "train.reals=1", "train.frozen_epochs=0", "adaptation=full"),
+    "stems": ("shards", "lora.blocks=1", "augment.enabled=false", "train.frozen_epochs=0"),
     "online": ("footage", "readout=vpvp", "train.frozen_epochs=0", "train.chunk=1"),
 }
 SWEEP = ("evaluate.robustness=true", "evaluate.robustness_videos=2", "evaluate.resamples=100")

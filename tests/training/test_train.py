@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 import cfi
 from cfi import CfiError
+from cfi.models.detector import Detector
 from cfi.train.fitting import checkpoint, loop
 from cfi.train.fitting.schedule import cosine, plateau
 from cfi.train.fitting.validation import Validation
@@ -71,11 +72,25 @@ def test_lora_and_the_head_both_train_and_nothing_is_pickled(train, tmp_path):
     assert suffixes == {".json", ".md", ".safetensors", ".yaml"}
 
 
-def test_neither_workers_nor_the_cache_change_the_weights(train, tmp_path):
-    same = ("train.frozen_epochs=2", "train.chunk=1")
+@pytest.mark.parametrize("more", [(), ("lora.blocks=1", "augment.enabled=false", "train.epochs=2")])
+def test_neither_workers_nor_the_cache_change_the_weights(train, tmp_path, more):
+    same = ("train.frozen_epochs=2", "train.chunk=1", *more)
     train(*same, out="a")
     train(*same, "workers=2", "train.cache_gb=0", out="b")
     assert contents(tmp_path / "a", "*.safetensors") == contents(tmp_path / "b", "*.safetensors")
+
+
+def test_a_clip_passes_the_blocks_that_never_train_only_once(train, monkeypatch):
+    seen, begin = [], Detector.begin
+
+    def noting(detector, clips):
+        seen.extend(clip.numpy().tobytes() for clip in clips)
+        return begin(detector, clips)
+
+    monkeypatch.setattr(Detector, "begin", noting)
+    plain = ("readout=vpvp", "augment.enabled=false", "train.degrade=0", "train.frozen_epochs=0")
+    train(*plain, "lora.blocks=1", "train.epochs=3", "train.counterfactuals=false", "train.reals=1")
+    assert 24 < len(seen) == len(set(seen))
 
 
 def test_the_best_epoch_is_kept(train, tmp_path, monkeypatch):

@@ -1,11 +1,10 @@
 """The audit of a dataset, which needs no detector."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from cfi.base.errors import VideoError
-from cfi.base.parallel import prefetch
+from cfi.base.parallel import decoding_workers, prefetch
 from cfi.base.progress import progress
 from cfi.base.skips import Skipped
 from cfi.settings.evaluation import EvaluateSettings
@@ -16,7 +15,6 @@ from cfi.train.audit.facts import Facts, sample
 from cfi.train.audit.results import Audit, Finding, failure_findings
 from cfi.train.audit.shortcuts import find_shortcuts, profile_sources, shortcut_finding
 
-_MOST_WORKERS = 8
 # Repeats take a decoding of every frame, so only a run that is long enough to show their rhythm.
 _REPEAT_FRAMES, _REPEAT_SECONDS = 16, 2.0
 
@@ -60,18 +58,13 @@ def examine(
 
     results = []
     with progress("Auditing", len(entries)) as advance:
-        for result in prefetch(read, entries, workers=idle_workers(workers)):
+        for result in prefetch(read, entries, workers=decoding_workers(workers)):
             results.append(result)
             advance()
     return (
         [each for each in results if isinstance(each, Facts)],
         [each for each in results if isinstance(each, Skipped)],
     )
-
-
-def idle_workers(workers: int | None) -> int:
-    """Threads for decoding while no model needs the cores."""
-    return min(_MOST_WORKERS, os.cpu_count() or 1) if workers is None else workers
 
 
 def assess(

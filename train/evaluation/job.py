@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from cfi.base.devices import pick_device
 from cfi.base.errors import CfiError
 from cfi.base.files import StrPath, atomic, write_json
+from cfi.base.parallel import decoding_workers
 from cfi.base.team import Team, join_team
 from cfi.presets import save_settings
 from cfi.settings import Settings
 from cfi.shards.datasets import Dataset, Entry
 from cfi.shards.video import Window, read_windows
-from cfi.train.audit.dataset import assess, examine, idle_workers
+from cfi.train.audit.dataset import assess, examine
 from cfi.train.audit.facts import Facts, sample
 from cfi.train.audit.results import Audit
 from cfi.train.evaluation import inputs
@@ -161,7 +162,7 @@ def _gather(
         scored = set.intersection(*({row.name for row in table.rows} for table in tables))
         readable = [each for each in dataset.entries if each.name in scored]
         chosen = sample(readable, options.robustness_videos, settings.seed)
-        workers = idle_workers(settings.workers)
+        workers = decoding_workers(settings.workers)
         swept = sweep(
             scorers,
             chosen,

@@ -12,7 +12,7 @@ from cfi.base.parallel import prefetch
 from cfi.base.seeds import seed_for
 from cfi.base.team import ALONE, Team
 from cfi.intervention import Intervention
-from cfi.models.detector import Detector, Encoded, Reading, join
+from cfi.models.detector import Detector, Encoded, Held, Reading, Stem, join
 from cfi.train.data.batches import Row
 from cfi.train.features import FeatureCache
 
@@ -23,7 +23,7 @@ Batch = tuple[int, list[Row]]
 
 @dataclass(frozen=True)
 class Feed:
-    """With a cache the backbone counts as frozen, and a clip goes through it only once.
+    """A clip goes only once through a frozen backbone, or through the stem of a `tuned` one.
 
     Each process of a team takes its share of a batch through the backbone and the readout. All
     then have the whole batch's reading, so heads and losses see what they would in one process.
@@ -32,9 +32,10 @@ class Feed:
     detector: Detector
     device: torch.device
     intervention: Intervention | None
-    cache: FeatureCache | None
+    cache: FeatureCache
     workers: int
     team: Team = ALONE
+    tuned: bool = False
 
     def __call__(
         self, batches: Iterable[Batch], seed: int
@@ -62,13 +63,13 @@ class Feed:
         return batch, places, [self._load_row(rows[i]) for i in places or [0]]
 
     def _owner(self, place: int, row: Row) -> int:
-        """A clip that can be cached always goes to the same process."""
-        return seed_for(row.clip.key) if self.cache and _repeats(row) else place
+        """A clip that can be cached whole always goes to the same process."""
+        return seed_for(row.clip.key) if _repeats(row) and not self.tuned else place
 
     def _load_row(self, row: Row) -> Tensor | Encoded:
         if row.augmentation:
             return row.augmentation(row.clip.load(row.augmentation.side))
-        kept = self.cache.get(row.clip.key, self.detector) if self.cache else None
+        kept = None if self.tuned else self.cache.get(row.clip.key, self.detector)
         return kept or row.clip.load(None)
 
     def _encode(self, rows: list[Row], loaded: list[Tensor | Encoded], seed: int) -> Encoded:
@@ -78,9 +79,9 @@ class Feed:
             fresh = [rows[i] for i in pixels]
             clips = torch.stack(list(pixels.values())).to(self.device)
             self._intervene(clips, fresh, seed)
-            if self.cache is None:
-                return self.detector.encode(clips)
-            encoded |= zip(pixels, self._keep(clips, fresh, self.cache), strict=True)
+            if self.tuned:
+                return self.detector.encode(clips, self._stem(clips, fresh))
+            encoded |= zip(pixels, self._keep(clips, fresh), strict=True)
         return join([encoded[i] for i in range(len(rows))])
 
     def _intervene(self, clips: Tensor, rows: list[Row], seed: int) -> None:
@@ -88,15 +89,30 @@ class Feed:
         if self.intervention and (at := [i for i, row in enumerate(rows) if row.clip.unmade]):
             clips[at] = self.intervention(clips[at], [rows[i].clip.caption for i in at], seed=seed)
 
-    def _keep(self, clips: Tensor, rows: list[Row], cache: FeatureCache) -> list[Encoded]:
+    def _keep(self, clips: Tensor, rows: list[Row]) -> list[Encoded]:
         self.detector.backbone.eval()
         with torch.no_grad():
-            batch = self.detector.encode(clips)
-        singles = [batch.each(itemgetter(slice(i, i + 1))) for i in range(len(rows))]
+            singles = _singles(self.detector.encode(clips))
         for row, encoded in zip(rows, singles, strict=True):
             if _repeats(row):
-                cache.put(row.clip.key, self.detector, encoded)
+                self.cache.put(row.clip.key, self.detector, encoded)
         return singles
+
+    def _stem(self, clips: Tensor, rows: list[Row]) -> Stem | None:
+        detector, cache = self.detector, self.cache
+        keys = {i: row.clip.key for i, row in enumerate(rows) if _repeats(row)}
+        if not keys or not detector.stem_depth:
+            return None
+        stems = {i: kept for i, key in keys.items() if (kept := cache.get_stem(key, detector))}
+        if new := [i for i in range(len(rows)) if i not in stems]:
+            stems |= zip(new, _singles(detector.begin(clips[new])), strict=True)
+            for i in keys.keys() & new:
+                cache.put_stem(keys[i], detector, stems[i])
+        return join([stems[i] for i in range(len(rows))])
+
+
+def _singles(batch: Held) -> list[Held]:
+    return [batch.each(itemgetter(slice(i, i + 1))) for i in range(len(batch[0]))]
 
 
 def _repeats(row: Row) -> bool:

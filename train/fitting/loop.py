@@ -33,8 +33,6 @@ Log = Callable[[dict[str, float], int], None]  # an epoch's figures, and its num
 
 
 class Fit:
-    """`feed` has a cache, which is used in the stages where the backbone does not change."""
-
     def __init__(
         self,
         feed: Feed,
@@ -89,7 +87,7 @@ class Fit:
 
     def _fit_probe(self, items: Sequence[Item], stage: Stage) -> ProbeFit:
         fitted = ProbeFit(
-            replace(self._feed, cache=None) if self._at.tuned else self._feed,
+            replace(self._feed, tuned=self._at.tuned),
             self._source,
             items,
             self._settings,
@@ -103,7 +101,7 @@ class Fit:
     def _run_stage(self, stage: Stage) -> None:
         settings, at, train = self._settings, self._at, self._settings.train
         tuned = self._tunes(stage)
-        feed = replace(self._feed, cache=None) if tuned else self._feed
+        feed = replace(self._feed, tuned=tuned)
         augment = settings.augment if settings.augment.enabled and not stage.warm_up else None
         batches = Batches(
             self._source,

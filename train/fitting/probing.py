@@ -60,6 +60,7 @@ class ProbeFit:
         self._feed, self._settings, self._hard = feed, settings, set(hard)
         self._items = probe_sample(items, settings.probe.windows)
         self._views = list(self._plan(source, counterfactuals))
+        self._twinned = {view.item.key for view in self._views if view.form == "twin"}
         rows, self._votes = self._collect(heed)
         probe = feed.detector.classifier.probe
         assert probe is not None
@@ -119,7 +120,7 @@ class ProbeFit:
     def _collect(self, heed: Callable[[], None]) -> tuple[Tensor, Tensor]:
         """Each view's statistics, and the head's share of its logit if it is `scored`."""
         feed, views, classifier = self._feed, self._views, self._feed.detector.classifier
-        kept = feed.cache.statistics if feed.cache else {}
+        kept = {} if feed.tuned else feed.cache.statistics
         rows = {i: kept[v.clip.key] for i, v in enumerate(views) if v.clip.key in kept}
         todo = [i for i, view in enumerate(views) if view.form == "scored" or i not in rows]
         votes, places = torch.zeros(len(views)), iter(todo)
@@ -154,14 +155,12 @@ class ProbeFit:
     def _task(self, keys: Collection[str], fake: Role) -> Targets | None:
         """Each class weighs half the number of windows, and its degraded clips their share."""
 
-        twinned = {view.item.key for view in self._views if view.form == "twin"}
-
         def kind(view: _View) -> tuple[Role, bool] | None:
             if view.item.key not in keys or view.clip.role not in ("real", fake):
                 return None
             if fake == "generated":
                 used = view.form != "twin"
-            elif view.clip.role == "real" and view.item.key in twinned:
+            elif view.clip.role == "real" and view.item.key in self._twinned:
                 used = view.form in ("twin", "degraded")  # the rest would be told by the codecs
             else:
                 used = view.form != "native"  # with no counterfactual, it says that sharp is real

@@ -113,13 +113,11 @@ class Scorer:
 
     def predict(self, path: StrPath) -> Prediction:
         """Score a video along its whole length, a window at a time. May raise `VideoError`."""
-        logits, spans, moves = [], [], False
+        results, spans = [], []
         for window in read_windows(path, self.sampling, limit=self.max_windows):
-            result = self.score(window.pixels)
-            logits.append(result.logit)
-            spans.append(Span(window.start, window.end, self.curve(logits[-1])))
-            moves = moves or result.moves
-        score = self.combine(logits, moves=moves)
+            results.append(self.score(window.pixels))
+            spans.append(Span(window.start, window.end, self.curve(results[-1].logit)))
+        score, moves = self.judge(results), any(result.moves for result in results)
         return Prediction(
             path=os.fspath(path),
             score=score,

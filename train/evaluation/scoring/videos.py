@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cfi.base.errors import CfiError, VideoError
-from cfi.base.parallel import default_workers, prefetch
+from cfi.base.parallel import decoding_workers, prefetch
 from cfi.base.progress import progress
 from cfi.base.skips import Skips
 from cfi.base.team import ALONE, Team
@@ -44,22 +44,20 @@ def score_videos(
     out the rest.
     """
     check_labelled(dataset)
-    if workers is None:
-        workers = default_workers(scorers[0].device.type)
-    entries = dataset.entries
+    entries, ahead = dataset.entries, decoding_workers(workers)
 
     def score_share(panel: Panel, todo: Sequence[Entry]) -> Share:
         first, found, skips = next(iter(panel.values())), {}, Skips()
         videos = (read(entry.path, first.sampling, limit=first.max_windows) for entry in todo)
         with progress("Scoring", len(todo)) as advance:
-            for entry, windows in zip(todo, prefetch(_begin, videos, workers=workers), strict=True):
+            for entry, windows in zip(todo, prefetch(_begin, videos, workers=ahead), strict=True):
                 with skips.catching(entry.name):
                     found[entry] = _score(panel, entry, windows, watch, entry.name in detailed)
                     if notebook:
                         notebook.keep(panel, entry, found[entry])
                 skips.check(len(entries))
                 advance()
-        if notebook:  # the notes travel with the scores
+        if notebook and team.size > 1:  # the notes travel with the scores
             return {entry: notebook.export(entry, own) for entry, own in found.items()}, skips
         return found, skips
 
@@ -70,7 +68,7 @@ def score_videos(
         todo = [entry for entry in entries if entry not in scores]
         shares = team.gather(partial(score_share, panel, team.share(todo)))
         for found, _ in shares:
-            if notebook:
+            if notebook and team.size > 1:
                 found = {e: notebook.restore(panel, e, kept) for e, kept in found.items()}
             scores |= found
         skips = Skips.of_team([own for _, own in shares])
@@ -105,19 +103,14 @@ def _score(
     """All scorers in turn on each window, so that they can share the work of a frozen backbone."""
     if isinstance(windows, VideoError):
         raise windows
-    logits: dict[int, list[float]] = {index: [] for index in scorers}
-    moves = False
+    results: dict[int, list[WindowScore]] = {index: [] for index in scorers}
     for number, window in enumerate(windows):
         for index, scorer in scorers.items():
             result = scorer.score(window.pixels, details=details and number == 0)
-            logits[index].append(result.logit)
-            moves = moves or result.moves
+            results[index].append(result)
             if watch:
                 watch(index, entry, window, result)
-    return {
-        index: float(scorer.combine(logits[index], moves=moves))
-        for index, scorer in scorers.items()
-    }
+    return {index: float(scorer.judge(results[index])) for index, scorer in scorers.items()}
 
 
 def by_sampling(scorers: Sequence["Scorer"]) -> dict[tuple[Sampling, int | None], list[int]]:
