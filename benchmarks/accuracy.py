@@ -7,14 +7,13 @@ from pathlib import Path
 
 import baseline
 import torch
+from footage import trained_reals
 from sklearn.metrics import roc_auc_score
 
 import cfi
 from cfi.base.devices import pick_device
 from cfi.settings import Settings
 from cfi.shards.datasets import Entry, find_videos
-from cfi.train.data import open_source
-from cfi.train.data.splits import make_folds
 from cfi.train.fitting.optimizer import scale_rate
 from cfi.train.fitting.schedule import cosine
 
@@ -22,8 +21,7 @@ from cfi.train.fitting.schedule import cosine
 def train_plainly(paths: list[Path], settings: Settings, device: torch.device) -> baseline.Detector:
     """With no augmentation every epoch's round trips are the same, so they are made once here."""
     make = baseline.Counterfactuals(device)
-    reals = (baseline.read_clip(path)[None].to(device) for path in paths)
-    pairs = [torch.cat([real, make(real)]) for real in reals]
+    pairs = [torch.cat([real, make(real)]) for real in baseline.batches(paths, 1, device)]
     torch.manual_seed(settings.seed)
     trainer, rng = baseline.Trainer(settings, device), random.Random(settings.seed)
     epochs, size = settings.train.epochs, settings.train.reals
@@ -61,15 +59,12 @@ if __name__ == "__main__":
         shards, run = Path(scratch, "shards"), Path(scratch, "run")
         cfi.generate_shards(options.train, out=shards, settings=settings)
         cfi.train_detector(shards, out=run, settings=settings)
-        items = open_source(shards, settings, workers=0).items
+        paths = trained_reals(options.train, shards, settings)
         scorer = cfi.load_detector(run, device=settings.device)
-    split = next(make_folds(items, share=settings.data.validation, seed=settings.seed))
-    names = {item.name for item in split.train}
-    plain = train_plainly([e.path for e in found if e.name in names], settings, device)
-    print(f"| Trained on {len(names)} real videos | Mean AUC |\n|---|---:|")
+    plain = train_plainly(paths, settings, device)
+    print(f"| Trained on {len(paths)} real videos | Mean AUC |\n|---|---:|")
+    videos = [entry.path for entry in test]
     with torch.no_grad():
-        for side, score in {
-            "Baseline": lambda path: plain(baseline.read_clip(path)[None].to(device)).logit.item(),
-            "cfi": lambda path: scorer.score(cfi.read_clip(path)).logit,
-        }.items():
-            print(f"| {side} | {mean_auc(test, [score(e.path) for e in test]):.3f} |", flush=True)
+        theirs = [plain(clip).logit.item() for clip in baseline.batches(videos, 1, device)]
+    ours = [scorer.score(cfi.read_clip(path)).logit for path in videos]
+    print(f"| Baseline | {mean_auc(test, theirs):.3f} |\n| cfi | {mean_auc(test, ours):.3f} |")

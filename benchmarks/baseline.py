@@ -5,7 +5,8 @@ come: in float32 on a CPU, and under bfloat16 autocast on a GPU. The readout, th
 are cfi's, so that both sides have one model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -16,6 +17,7 @@ from torch import Tensor
 from torchvision.transforms.v2 import functional as vision
 from transformers import AutoModel
 
+from cfi.base.parallel import decoding_workers, prefetch
 from cfi.models.backbones import load_backbone
 from cfi.models.detector import Classifier, Encoded
 from cfi.models.heads import Output
@@ -44,15 +46,22 @@ def read_clip(path: Path, start: float = 0.0) -> Tensor:
     return fit(frames[[i * len(frames) // 8 for i in range(8)]])
 
 
+def batches(paths: Sequence[Path], size: int, device: torch.device) -> Iterator[Tensor]:
+    """Threads stand for a loader's workers, as many as cfi has at most."""
+    clips = prefetch(read_clip, paths, workers=decoding_workers(None))
+    while batch := list(islice(clips, size)):
+        yield torch.stack(batch).to(device)
+
+
 def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: float, blend: float) -> Tensor:
     _, t, _, h, w = real.shape
-    axes = torch.fft.fftfreq(t), torch.fft.fftfreq(h), torch.fft.rfftfreq(w)
-    ft, fh, fw = torch.meshgrid(*(axis.to(real.device) for axis in axes), indexing="ij")
-    radius = (ft**2 + fh**2 + fw**2).sqrt()[:, None]
+    ft, fh = (torch.fft.fftfreq(length, device=real.device) for length in (t, h))
+    fw = torch.fft.rfftfreq(w, device=real.device)
+    radius = (ft.view(-1, 1, 1, 1) ** 2 + fh.view(-1, 1) ** 2 + fw**2).sqrt()
     x, rec = (torch.fft.rfftn(clips, dim=(1, 3, 4)) for clips in (real, reconstruction))
     amplitude = torch.where(radius >= radius.quantile(1 - high_fraction), x.abs(), rec.abs())
     far = torch.fft.irfftn(torch.polar(amplitude, rec.angle()), s=(t, h, w), dim=(1, 3, 4))
-    return (blend * real + (1 - blend) * far).clamp(0, 1)
+    return (blend * real + (1 - blend) * far).clamp_(0, 1)
 
 
 def _autocast(device: torch.device) -> torch.autocast:

@@ -1,21 +1,21 @@
 """The commands, with the models of the `small` preset."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from unittest.mock import patch
 
 import baseline
 import torch
-from footage import CAMERA, labelled
+from footage import CAMERA, labelled, trained_reals
 from race import Timed, arithmetic, import_seconds, python, race, row
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 import cfi
 from cfi.base.devices import pick_dtype
-from cfi.base.parallel import prefetch
 from cfi.models.autoencoders import load_autoencoder
 from cfi.settings import Settings
 from cfi.shards.store import ShardSet
@@ -39,77 +39,80 @@ class Bench:
         yield row("The same, against the bare tuned VAE", Timed(count * bare), Timed(ours.seconds))
 
     def epoch(self) -> Iterator[str]:
-        """The baseline reads videos, and cfi shards. Each times its steps, and no validation."""
-        paths = labelled(self.folder / "both", reals=5 * self.scale, generated=3 * self.scale)
-        shards = self._out()
-        settings = self._settings("shards.counterfactuals=0")
-        cfi.generate_shards(self.folder / "both", out=shards, settings=settings)
-        half = 4 * self.scale
-        batch = [*paths[:half], *(paths[-3 * self.scale :] * 2)[:half]]
-        roles = ["real"] * half + ["generated"] * half
-        for work, adaptation in (("A LoRA epoch", "lora"), ("A later frozen epoch", "frozen")):
-            step = self._plain_step(f"adaptation={adaptation}")
+        """The baseline reads videos, and cfi shards. Each times its steps in a second epoch."""
+        folder, shards = self.folder / "both", self._out()
+        generated = labelled(folder, reals=5 * self.scale, generated=3 * self.scale)[-3:]
+        own = ("train.counterfactuals=false", "train.epochs=2", "train.reals=4")
+        settings = self._settings("shards.counterfactuals=0", *own)
+        cfi.generate_shards(folder, out=shards, settings=settings)
+        reals = trained_reals(folder, shards, settings)
+        reals += reals[: -len(reals) % 4]  # cfi fills its last batch too
+        paths = [path for pair in zip(reals, cycle(generated)) for path in pair]
 
-            def plain(step: Callable[..., None] = step) -> None:
-                for at in range(self.scale):
-                    step(self._read(batch[at :: self.scale]), roles[at :: self.scale])
+        def plain(adaptation: str) -> Timed:
+            trainer = baseline.Trainer(self._settings(f"adaptation={adaptation}"), self.device)
 
-            (theirs,) = race(plain)
-            own = ("train.counterfactuals=false", f"adaptation={adaptation}", "train.epochs=2")
-            own += ("train.cache_gb=0",) * (adaptation == "lora")  # augmented clips have no cache
-            ours = self._epochs(shards, *own, "train.reals=4")[-1]
-            limit = len(batch) * self._step_limit() if adaptation == "lora" else None
-            yield row(f"{work}, {len(batch)} clips", theirs, ours, limit=limit)
-            if limit:
-                ours = self._epochs(shards, *own, "train.reals=4", "train.chunk=1")[-1]
-                yield row("The same with `train.chunk=1`, as in `small`", theirs, ours, limit=limit)
+            def epoch() -> None:
+                for clips in baseline.batches(paths, 8, self.device):
+                    trainer.step(clips, ["real", "generated"] * 4)
+
+            return race(epoch, rounds=2)[0]
+
+        theirs, limit = plain("lora"), len(paths) * self._step_limit()
+        uncached = partial(self._epoch, shards, *own, "train.cache_gb=0")  # as with augmentation
+        yield row(f"A LoRA epoch, {len(paths)} clips", theirs, uncached(), limit=limit)
+        work = "The same with `train.chunk=1`, as in `small`"
+        yield row(work, theirs, uncached("train.chunk=1"), limit=limit)
+        ours = self._epoch(shards, *own, "adaptation=frozen")
+        yield row(f"A later frozen epoch, {len(paths)} clips", plain("frozen"), ours)
 
     def ten(self) -> Iterator[str]:
         """The baseline's epochs are all alike, so its time is ten times that of one.
 
-        That is its round trips in `generate`, which it makes anew at every step, and its steps.
         cfi's time also has its loading, its validation videos and its threshold in it.
         """
         made, generating, generating_shell, shards = self._generating()
-        count = len(made.result)
-        trained = count - round(count / 5)
-        own = (*baseline.TEN_EPOCHS, f"train.reals={min(trained, 8)}")
-        real = self._read(labelled(self.folder / "real", reals=2))
-        pairs, roles = torch.cat([real, real.flip(-1)]), ["real"] * 2 + ["counterfactual"] * 2
+        count, size = len(made.result), min(2 * self.scale, 8)
+        own = (*baseline.TEN_EPOCHS, f"train.reals={size}")
+        paths = trained_reals(self.folder / "real", shards, self._settings(*own))
+        make = baseline.Counterfactuals(self.device)
+        trainer = baseline.Trainer(self._settings(*own), self.device)
 
-        def plain(*overrides: str) -> Timed:
-            (step,) = race(partial(self._plain_step(*overrides), pairs, roles), rounds=2)
-            return Timed(10 * trained * (made.seconds / count + step.seconds / 2))
+        def epoch() -> None:
+            for real in baseline.batches(paths, size, self.device):
+                roles = ["real"] * len(real) + ["counterfactual"] * len(real)
+                trainer.step(torch.cat([real, make(real)]), roles)
 
-        def ours(*overrides: str) -> Timed:
-            train = partial(cfi.train_detector, shards, settings=self._settings(*overrides))
-            return Timed(generating.seconds + race(partial(train, out=self._out()))[0].seconds)
+        def train(*more: str) -> None:
+            cfi.train_detector(shards, out=self._out(), settings=self._settings(*own, *more))
 
-        (shell,) = race(lambda: self._cfi("train", shards, "--preset", "small", *self._own, *own))
-        shell = Timed(generating_shell.seconds + shell.seconds)
-        # The blocks that never train, which are half of a forward pass, need only one epoch.
-        step = self._step_limit() - 0.9 * self._step_limit(training=False) / 2
-        limit = count * self._vae_limit() + 10 * 2 * trained * step
+        command = partial(self._cfi, "train", shards, "--preset", "small", *self._own, *own)
+        sides = epoch, train, partial(train, "readout=vpvp-neurons"), command
+        once, *trainings, shell = race(*sides, rounds=1 + (self.scale > 1))
+        plain, shell = Timed(10 * once.seconds), Timed(generating_shell.seconds + shell.seconds)
+        ours, probed = (Timed(generating.seconds + each.seconds) for each in trainings)
+        # The blocks that never train are half of a forward pass, and only one epoch needs them.
+        steps = 10 * self._step_limit() - 9 * self._step_limit(training=False) / 2
+        limit = count * self._vae_limit() + 2 * len(paths) * steps
         work = f"`generate` and ten LoRA epochs, {count} videos"
-        yield row(work, plain(*own), ours(*own), shell=shell, limit=limit)
-        own += ("readout=vpvp-neurons",)
-        yield row("The same with `small`'s probe, which only cfi fits", plain(*own), ours(*own))
+        yield row(work, plain, ours, shell=shell, limit=limit)
+        yield row("The same, but cfi also fits `small`'s probe", plain, probed)
 
     def evaluate(self) -> Iterator[str]:
         """The baseline gives one AUC. cfi also audits, draws intervals and writes its report."""
         run = self._run()
+        scorer = cfi.load_detector(run, device=str(self.device))
         for count in (4 * self.scale, 24 * self.scale):
             folder = self.folder / f"test-{count}"
             paths = sorted(labelled(folder, reals=count, generated=count))
             labels = [path.parts[-3] == "fake" for path in paths]
 
             def plain(paths: list[Path] = paths, labels: list[bool] = labels) -> Tensor:
-                scorer = cfi.load_detector(run, device=str(self.device))
                 model = baseline.Detector(scorer.detector.classifier, run / "adapter")
-                model, size = model.to(self.device).eval(), 4 if self.scale == 1 else 16
+                model, size = model.to(self.device).eval(), self.scale
                 with torch.no_grad():
-                    batches = (paths[at : at + size] for at in range(0, len(paths), size))
-                    logits = torch.cat([model(self._read(each)).logit for each in batches]).tolist()
+                    batches = baseline.batches(paths, size, self.device)
+                    logits = torch.cat([model(clips).logit for clips in batches]).tolist()
                 roc_auc_score(labels, logits)
                 return torch.tensor([scorer.curve(logit) for logit in logits])
 
@@ -138,8 +141,7 @@ class Bench:
 
         def plain() -> Tensor:
             make, size = baseline.Counterfactuals(self.device), min(self.scale, 4)
-            batches = (paths[at : at + size] for at in range(0, len(paths), size))
-            return torch.cat([make(self._read(each)).cpu() for each in batches])
+            return torch.cat([make(c).cpu() for c in baseline.batches(paths, size, self.device)])
 
         theirs, ours, shell = race(
             plain,
@@ -157,14 +159,11 @@ class Bench:
         cfi.train_detector(folder, out=(out := self._out()), settings=own)
         return out
 
-    def _epochs(self, shards: Path, *overrides: str) -> list[Timed]:
+    def _epoch(self, shards: Path, *overrides: str) -> Timed:
         times, run_epoch = [], Fit._run_epoch
         with patch.object(Fit, "_run_epoch", lambda *a: times.extend(race(lambda: run_epoch(*a)))):
             cfi.train_detector(shards, out=self._out(), settings=self._settings(*overrides))
-        return times
-
-    def _plain_step(self, *overrides: str) -> Callable[[Tensor, Sequence[str]], None]:
-        return baseline.Trainer(self._settings(*overrides), self.device).step
+        return times[-1]
 
     def _vae(self) -> torch.nn.Module:
         dtype = pick_dtype("auto", self.device)
@@ -188,12 +187,6 @@ class Bench:
                 logit.backward()
 
         return arithmetic(step, self.device)
-
-    def _read(self, paths: Sequence[Path]) -> Tensor:
-        """Beside a GPU, as many threads as cfi has stand for a loader's workers."""
-        workers = self._settings().workers_on(self.device.type)
-        clips = prefetch(baseline.read_clip, paths, workers=workers)
-        return torch.stack(list(clips)).to(self.device)
 
     def _settings(self, *overrides: str) -> Settings:
         return cfi.load_settings("small", [*self._own, *overrides])
