@@ -107,7 +107,7 @@ def _submit(parts: Sequence[Part], out: Path, settings: Settings, name: str, log
         mem=f"{round(1024 * slurm.memory_gb)}M",
         gres="gpu:1" if slurm.gpu else None,
         array_parallelism=tasks,
-        additional_parameters={"requeue": True} | slurm.options,
+        additional_parameters={"requeue": True} | {k: v for k, v in slurm.options.items() if v},
     )
     try:
         executor.map_array(_Task(out, settings), [parts[i::tasks] for i in range(tasks)])

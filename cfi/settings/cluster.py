@@ -2,6 +2,8 @@
 
 from dataclasses import field
 
+from pydantic import StrictBool
+
 from cfi.settings.section import Count, Natural, Positive, section
 
 
@@ -15,4 +17,4 @@ class SlurmSettings:
     cpus: Count = 8
     memory_gb: Positive = 32.0
     logs: str = "slurm-logs"
-    options: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str | StrictBool] = field(default_factory=dict)

@@ -96,3 +96,8 @@ def test_failed_tasks_and_a_refused_array_are_named(footage, queue, monkeypatch)
     monkeypatch.setattr(slurm, "_submit", lambda *_: None)
     with pytest.raises(CfiError, match=r"4 of 4 shards unmade\. See why in slurm-logs"):
         generate(footage, "array", "slurm.tasks=2")
+
+
+def test_options_may_be_flags_and_numbers():
+    options = settings("slurm.options={exclusive:true,nodes:1,nice:100,qos:low}").slurm.options
+    assert repr(options) == "{'exclusive': True, 'nodes': '1', 'nice': '100', 'qos': 'low'}"
