@@ -12,6 +12,7 @@ class FeatureCache:
     same backbone, precision and sampling.
 
     When it is full it takes no more: every epoch reads every clip, so eviction would gain nothing.
+    But encodings and stems make room for each other, as a stage of training reads only one kind.
     `statistics` holds the far smaller rows of a probe, which `probe.windows` bounds.
     """
 
@@ -42,6 +43,9 @@ class FeatureCache:
     def _hold(self, shelf: dict[Hashable, Held], key: Hashable, held: Held) -> None:
         if replaced := shelf.pop(key, None):
             self._room += _size(replaced)
+        other = self._held if isinstance(held, Stem) else self._stems
+        while other and _size(held) > self._room:
+            self._room += _size(other.popitem()[1])
         if _size(held) <= self._room:
             self._room -= _size(held)
             shelf[key] = held.each(lambda tensor: tensor.clone())  # not views of a batch

@@ -114,6 +114,7 @@ def test_the_best_epoch_is_kept(train, tmp_path, monkeypatch):
         ("shards", ("train.staged=true",), 10),
         ("shards", ("readout=vpvp", "score.out_of_fold=true", "data.validation=0.5"), 8),
         ("shards", ("train.epochs=2", "train.mining=0.3"), 7),
+        ("shards", ("train.epochs=2", "lora.blocks=1", "augment.enabled=false"), 12),
         ("footage", ("adaptation=full",), 7),
     ],
 )

@@ -23,7 +23,7 @@ Batch = tuple[int, list[Row]]
 
 @dataclass(frozen=True)
 class Feed:
-    """A clip goes only once through a frozen backbone, or through the stem of a `tuned` one.
+    """The cache spares a clip further passes through a frozen backbone, or a `tuned` one's stem.
 
     Each process of a team takes its share of a batch through the backbone and the readout. All
     then have the whole batch's reading, so heads and losses see what they would in one process.

@@ -138,10 +138,9 @@ class ProbeFit:
         stacked = torch.stack([rows[i] for i in range(len(views))])
         return stacked.to(feed.device if feed.device.type == "cuda" else "cpu"), votes
 
-    @staticmethod
-    def _row(view: _View) -> Row:
+    def _row(self, view: _View) -> Row:
         """Only the tokens of clips that an epoch will meet are worth keeping."""
-        keep = view.form in ("scored", "degraded")
+        keep = view.form in ("scored", "degraded") and not self._feed.tuned
         return Row(view.item.key, view.clip if keep else replace(view.clip, key=None))
 
     def _tasks(self, keys: Collection[str]) -> list[Targets]:
