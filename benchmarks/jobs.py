@@ -102,7 +102,7 @@ class Bench:
         """The baseline gives one AUC. cfi also audits, draws intervals and writes its report."""
         run = self._run()
         scorer = cfi.load_detector(run, device=str(self.device))
-        for count in (4 * self.scale, 24 * self.scale):
+        for count in (4, 96 * min(self.scale, 4)):
             folder = self.folder / f"test-{count}"
             paths = sorted(labelled(folder, reals=count, generated=count))
             labels = [path.parts[-3] == "fake" for path in paths]

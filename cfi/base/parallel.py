@@ -4,12 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 IO_THREADS = 8  # for work that mostly waits for a disk or a network
+_BURST = 8
 
 
 def prefetch(work: Callable[[T], R], items: Iterable[T], *, workers: int) -> Iterator[R]:
@@ -31,6 +33,16 @@ def prefetch(work: Callable[[T], R], items: Iterable[T], *, workers: int) -> Ite
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_bursts(work: Callable[[T], R], items: Iterable[T], *, workers: int) -> Iterator[R]:
+    """Like `prefetch`, but the threads and the caller take turns.
+
+    A model on a CPU waits for its slowest core at every step, so it must not share one.
+    """
+    remaining = iter(items)
+    while burst := list(islice(remaining, max(_BURST, workers) if workers else 1)):
+        yield from list(prefetch(work, burst, workers=workers))
 
 
 def decoding_workers(workers: int | None) -> int:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cfi.base.errors import CfiError, VideoError
-from cfi.base.parallel import decoding_workers, prefetch
+from cfi.base.parallel import decoding_workers, in_bursts, prefetch
 from cfi.base.progress import progress
 from cfi.base.skips import Skips
 from cfi.base.team import ALONE, Team
@@ -44,13 +44,15 @@ def score_videos(
     out the rest.
     """
     check_labelled(dataset)
-    entries, ahead = dataset.entries, decoding_workers(workers)
+    entries = dataset.entries
 
     def score_share(panel: Panel, todo: Sequence[Entry]) -> Share:
         first, found, skips = next(iter(panel.values())), {}, Skips()
         videos = (read(entry.path, first.sampling, limit=first.max_windows) for entry in todo)
+        ahead = in_bursts if first.device.type == "cpu" else prefetch
+        begun = ahead(_begin, videos, workers=decoding_workers(workers))
         with progress("Scoring", len(todo)) as advance:
-            for entry, windows in zip(todo, prefetch(_begin, videos, workers=ahead), strict=True):
+            for entry, windows in zip(todo, begun, strict=True):
                 with skips.catching(entry.name):
                     found[entry] = _score(panel, entry, windows, watch, entry.name in detailed)
                     if notebook:
