@@ -15,7 +15,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from pytorchvideo.data.encoded_video import EncodedVideo
 from torch import Tensor
 from torchvision.transforms.v2 import functional as vision
-from transformers import AutoModel
+from transformers import Dinov2Model
 
 from cfi.base.parallel import decoding_workers, prefetch
 from cfi.models.backbones import load_backbone
@@ -85,7 +85,7 @@ class Detector(torch.nn.Module):
 
     def __init__(self, classifier: Classifier, adapter: Path | None = None) -> None:
         super().__init__()
-        model = AutoModel.from_pretrained(local_weights(BACKBONE) or BACKBONE)
+        model = Dinov2Model.from_pretrained(local_weights(BACKBONE) or BACKBONE)
         self.classifier, self._neurons = classifier, []
         for number in classifier.neurons:
             model.encoder.layer[number - 1].mlp.fc2.register_forward_pre_hook(

@@ -8,10 +8,10 @@ from pathlib import Path
 from unittest.mock import patch
 
 import baseline
+import plain_jobs
 import torch
 from footage import CAMERA, labelled, trained_reals
-from race import Timed, arithmetic, import_seconds, python, race, row
-from sklearn.metrics import roc_auc_score
+from race import Timed, apart, arithmetic, import_seconds, python, race, row
 from torch import Tensor
 
 import cfi
@@ -50,13 +50,8 @@ class Bench:
         paths = [path for pair in zip(reals, cycle(generated)) for path in pair]
 
         def plain(adaptation: str) -> Timed:
-            trainer = baseline.Trainer(self._settings(f"adaptation={adaptation}"), self.device)
-
-            def epoch() -> None:
-                for clips in baseline.batches(paths, 8, self.device):
-                    trainer.step(clips, ["real", "generated"] * 4)
-
-            return race(epoch, rounds=2)[0]
+            settings = self._settings(*own, f"adaptation={adaptation}")
+            return apart(plain_jobs.epoch, paths, settings, self.device)
 
         theirs, limit = plain("lora"), len(paths) * self._step_limit()
         uncached = partial(self._epoch, shards, *own, "train.cache_gb=0")  # as with augmentation
@@ -74,21 +69,16 @@ class Bench:
         made, generating, generating_shell, shards = self._generating()
         count, size = len(made.result), min(2 * self.scale, 8)
         own = (*baseline.TEN_EPOCHS, f"train.reals={size}")
-        paths = trained_reals(self.folder / "real", shards, self._settings(*own))
-        make = baseline.Counterfactuals(self.device)
-        trainer = baseline.Trainer(self._settings(*own), self.device)
-
-        def epoch() -> None:
-            for real in baseline.batches(paths, size, self.device):
-                roles = ["real"] * len(real) + ["counterfactual"] * len(real)
-                trainer.step(torch.cat([real, make(real)]), roles)
+        settings = self._settings(*own)
+        paths = trained_reals(self.folder / "real", shards, settings)
+        epoch = partial(apart, plain_jobs.counterfactual_epoch, paths, settings, self.device)
 
         def train(*more: str) -> None:
             cfi.train_detector(shards, out=self._out(), settings=self._settings(*own, *more))
 
         command = partial(self._cfi, "train", shards, "--preset", "small", *self._own, *own)
         sides = epoch, train, partial(train, "readout=vpvp-neurons"), command
-        once, *trainings, shell = race(*sides, rounds=1 + (self.scale > 1))
+        once, *trainings, shell = race(*sides)
         plain, shell = Timed(10 * once.seconds), Timed(generating_shell.seconds + shell.seconds)
         ours, probed = (Timed(generating.seconds + each.seconds) for each in trainings)
         # The blocks that never train are half of a forward pass, and only one epoch needs them.
@@ -101,20 +91,12 @@ class Bench:
     def evaluate(self) -> Iterator[str]:
         """The baseline gives one AUC. cfi also audits, draws intervals and writes its report."""
         run = self._run()
-        scorer = cfi.load_detector(run, device=str(self.device))
+        scorer = cfi.load_detector(run, device="cpu")
+        model = scorer.detector.classifier, run / "adapter"
         for count in (4, 96 * min(self.scale, 4)):
             folder = self.folder / f"test-{count}"
             paths = sorted(labelled(folder, reals=count, generated=count))
-            labels = [path.parts[-3] == "fake" for path in paths]
-
-            def plain(paths: list[Path] = paths, labels: list[bool] = labels) -> Tensor:
-                model = baseline.Detector(scorer.detector.classifier, run / "adapter")
-                model, size = model.to(self.device).eval(), self.scale
-                with torch.no_grad():
-                    batches = baseline.batches(paths, size, self.device)
-                    logits = torch.cat([model(clips).logit for clips in batches]).tolist()
-                roc_auc_score(labels, logits)
-                return torch.tensor([scorer.curve(logit) for logit in logits])
+            plain = partial(apart, plain_jobs.evaluate, paths, *model, self.scale, self.device)
 
             def ours(folder: Path = folder) -> Tensor:
                 cfi.evaluate(run, folder, out=(out := self._out()), settings=self._settings())
@@ -123,6 +105,7 @@ class Bench:
 
             command = partial(self._cfi, "evaluate", run, folder, "--device", self.device)
             theirs, own, shell = race(plain, ours, command)
+            theirs = Timed(theirs.seconds, torch.tensor([*map(scorer.curve, theirs.result)]))
             limit = len(paths) * self._step_limit(training=False)
             yield row(f"`evaluate`, {len(paths)} videos", theirs, own, shell=shell, limit=limit)
 
@@ -138,13 +121,8 @@ class Bench:
     def _generating(self) -> tuple[Timed, Timed, Timed, Path]:
         folder, out = self.folder / "real", self._out()
         paths = sorted(labelled(folder, reals=5 * self.scale))
-
-        def plain() -> Tensor:
-            make, size = baseline.Counterfactuals(self.device), min(self.scale, 4)
-            return torch.cat([make(c).cpu() for c in baseline.batches(paths, size, self.device)])
-
         theirs, ours, shell = race(
-            plain,
+            partial(apart, plain_jobs.generate, paths, min(self.scale, 4), self.device),
             lambda: cfi.generate_shards(folder, out=out, settings=self._settings()),
             lambda: self._cfi("generate", folder, "--preset", "small", *self._own),
         )

@@ -1,17 +1,24 @@
 """Timing sides in turn, and a row of the table."""
 
+import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from multiprocessing import get_context
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from cfi.base.devices import pick_dtype
+
+T = TypeVar("T")
 
 HEADER = (
     "| Work | Baseline | cfi | Speed-up | From the shell | Of the limit | Results differ by |\n"
@@ -27,7 +34,10 @@ class Timed:
 
 
 def race(*sides: Callable[[], object], rounds: int = 1) -> list[Timed]:
-    """Each side's best time. They take turns, so that a busy machine slows all alike."""
+    """Each side's best time. They take turns, so that a busy machine slows all alike.
+
+    A side that returns a `Timed` has timed itself.
+    """
     runs: list[list[Timed]] = [[] for _ in sides]
     for _ in range(rounds):
         for own, side in zip(runs, sides, strict=True):
@@ -35,8 +45,29 @@ def race(*sides: Callable[[], object], rounds: int = 1) -> list[Timed]:
             result = side()
             if torch.accelerator.is_available():
                 torch.accelerator.synchronize()
-            own.append(Timed(time.perf_counter() - began, result))
+            seconds = time.perf_counter() - began
+            own.append(result if isinstance(result, Timed) else Timed(seconds, result))
     return [min(own, key=lambda timed: timed.seconds) for own in runs]
+
+
+def apart(work: Callable[..., T], *arguments: object) -> T:
+    """Call it in a new process, since cfi tunes the memory allocator of this one."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return pickle.loads(process.submit(_pickled, work, *arguments).result())
+
+
+def _pickled(work: Callable[..., object], *arguments: object) -> bytes:
+    """Plain bytes: torch would hand tensors over in the memory of a process that then ends."""
+    return pickle.dumps(work(*arguments))
+
+
+@contextmanager
+def one_thread() -> Iterator[int]:
+    """Yields how many there were."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield threads
+    torch.set_num_threads(threads)
 
 
 def python(*words: object) -> None:
@@ -53,7 +84,9 @@ def peak(device: torch.device) -> float:
     """Operations a second in large matrix products, in the precision that cfi picks."""
     side = 2048 if device.type == "cpu" else 8192
     matrix = torch.randn(side, side, device=device).to(pick_dtype("auto", device))
-    return 2 * side**3 / race(lambda: matrix @ matrix, rounds=10)[0].seconds
+    with one_thread() as threads:  # on shared machines, threads slow each other now and then
+        (product,) = race(lambda: matrix @ matrix, rounds=20)
+    return 2 * side**3 / product.seconds * (threads if device.type == "cpu" else 1)
 
 
 def arithmetic(work: Callable[[], object], device: torch.device) -> float:

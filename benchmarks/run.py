@@ -10,7 +10,7 @@ import stages
 import torch
 from baseline import BACKBONE, VAE
 from jobs import Bench
-from race import HEADER, peak
+from race import HEADER, apart, peak
 
 from cfi.base.devices import pick_device
 from cfi.base.progress import console
@@ -51,6 +51,6 @@ if __name__ == "__main__":
         bench, threads = Bench(folder, device), torch.get_num_threads()
         print(f"{device}, {threads} threads, {peak(device) / 1e9:,.0f} GFLOP/s\n\n{HEADER}")
         for name in options.stages or STAGES:
-            stage = getattr(bench, name, None) or partial(getattr(stages, name), folder, device)
+            stage = getattr(bench, name, None) or partial(apart, stages.rows, name, folder, device)
             for line in stage():
                 print(line, flush=True)

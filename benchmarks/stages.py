@@ -9,10 +9,14 @@ import av
 import baseline
 import torch
 from footage import CAMERA, looped, video
-from race import race, row
+from race import one_thread, race, row
 from torch import Tensor
 
 import cfi
+
+
+def rows(name: str, folder: Path, device: torch.device) -> list[str]:
+    return list({"read": read, "fuse": fuse}[name](folder, device))
 
 
 def read(folder: Path, _: torch.device) -> Iterator[str]:
@@ -23,17 +27,15 @@ def read(folder: Path, _: torch.device) -> Iterator[str]:
     long = looped(video(folder / "8.mp4", 720, seconds=8), folder / "long.mp4", 75)
     inputs = [(f"{height}p", video(folder / f"{height}.mp4", height), 0) for height in (240, 720)]
     inputs += [("720p, in minute 5 of 10", long, 302), ("4K", video(folder / "4k.mp4", 2160), 0)]
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     for name, path, start in inputs:
         sides = [partial(cfi.read_clip, path, start=start), partial(_bare_decoding, path, start)]
         peers = {"pytorchvideo": partial(baseline.read_clip, path, start)}
         if find_spec("torchcodec"):
             peers["torchcodec"] = partial(_torchcodec, path, start)
-        ours, bare, *theirs = race(*sides, *peers.values(), rounds=2 if name == "4K" else 4)
+        with one_thread():
+            ours, bare, *theirs = race(*sides, *peers.values(), rounds=2 if name == "4K" else 4)
         for peer, timed in zip(peers, theirs, strict=True):
             yield row(f"Read a clip, {name}, against {peer}", timed, ours, limit=bare.seconds)
-    torch.set_num_threads(threads)
 
 
 def _torchcodec(path: Path, start: float) -> Tensor:
