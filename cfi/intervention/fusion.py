@@ -12,7 +12,7 @@ from cfi.base.pixels import to_float
 PerClip = float | Sequence[float] | Tensor
 
 _NO_PHASE = 1e-20  # a bin with less power has phase 0, and dividing by it could overflow
-_AXES = (0, 2, 3)  # time, height and width
+_AXES = (1, 3, 4)  # time, height and width
 
 
 def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: PerClip, blend: PerClip) -> Tensor:
@@ -29,12 +29,28 @@ def fuse(real: Tensor, reconstruction: Tensor, *, high_fraction: PerClip, blend:
     reals, others = (to_float(x).reshape(-1, *real.shape[-4:]) for x in (real, reconstruction))
     fractions = _per_clip("high_fraction", high_fraction, len(reals))
     blends = _per_clip("blend", blend, len(reals))
+    radii, ordered = _radii(*(reals.shape[axis] for axis in _AXES), real.device)
+    # No radius lies between two neighbours in order, so the upper one stands for the quantile.
+    lowest = ordered[[math.ceil((1 - each) * (len(ordered) - 1)) for each in fractions]]
+    lowest, weights, swapped = (
+        torch.as_tensor(each, device=real.device).view(-1, 1, 1, 1, 1)
+        for each in (lowest, blends, [each > 0 for each in fractions])
+    )
     fused = torch.empty_like(reals)
-    # One clip at a time, so that its spectra stay in the processor's cache.
-    for i, (fraction, weight) in enumerate(zip(fractions, blends, strict=True)):
-        aligned = _swap_amplitudes(reals[i], others[i], fraction) if fraction else others[i]
-        fused[i] = torch.lerp(aligned, reals[i], weight).clamp_(0, 1)
+    for clips in _pieces(reals, 0):
+        high = radii >= lowest[clips]
+        for channels in _pieces(reals, 2):
+            at = clips, slice(None), channels
+            aligned = _swap_amplitudes(reals[at], others[at], high)
+            if not all(fractions[clips]):
+                aligned = torch.where(swapped[clips], aligned, others[at])
+            fused[at] = torch.lerp(aligned, reals[at], weights[clips]).clamp_(0, 1)
     return fused.reshape(real.shape)
+
+
+def _pieces(clips: Tensor, axis: int) -> list[slice]:
+    """A CPU takes one at a time, so that the spectra stay in its cache. A GPU takes all."""
+    return [slice(i, i + 1) for i in range(clips.shape[axis])] if clips.is_cpu else [slice(None)]
 
 
 def _per_clip(name: str, value: PerClip, clips: int) -> list[float]:
@@ -44,11 +60,7 @@ def _per_clip(name: str, value: PerClip, clips: int) -> list[float]:
     return values * clips if len(values) == 1 else values
 
 
-def _swap_amplitudes(real: Tensor, reconstruction: Tensor, fraction: float) -> Tensor:
-    frames, _, height, width = real.shape
-    radii, ordered = _radii(frames, height, width, real.device)
-    # No radius lies between two neighbours in order, so the upper one stands for the quantile.
-    high = radii >= ordered[math.ceil((1 - fraction) * (len(ordered) - 1))]
+def _swap_amplitudes(real: Tensor, reconstruction: Tensor, high: Tensor) -> Tensor:
     target, spectrum = _power(torch.fft.rfftn(real, dim=_AXES)), _spectrum(reconstruction)
     power = _power(spectrum)
     if power.min() < _NO_PHASE if real.is_cpu else True:  # a GPU would have to wait for the answer
@@ -57,13 +69,16 @@ def _swap_amplitudes(real: Tensor, reconstruction: Tensor, fraction: float) -> T
         power = power.masked_fill(no_phase, 1)
     # Scaling by the ratio of the amplitudes keeps the phase, with no trigonometry.
     gain = torch.where(high, (target / power).sqrt_(), 1)
-    return torch.fft.irfftn(spectrum * gain, s=(frames, height, width), dim=_AXES)
+    return torch.fft.irfftn(spectrum * gain, s=[real.shape[axis] for axis in _AXES], dim=_AXES)
 
 
-def _spectrum(clip: Tensor) -> Tensor:
-    """The first frame is taken out and put back, so that a still clip has exact zeros."""
-    spectrum = torch.fft.rfftn(clip - clip[:1], dim=_AXES)
-    spectrum[0].add_(torch.fft.rfft2(clip[0]), alpha=len(clip))
+def _spectrum(clips: Tensor) -> Tensor:
+    """Where a clip may be still, its first frame is taken out and put back, for exact zeros."""
+    first = clips[:, :1]
+    if clips.is_cpu and not torch.equal(first, clips[:, -1:]):
+        return torch.fft.rfftn(clips, dim=_AXES)
+    spectrum = torch.fft.rfftn(clips - first, dim=_AXES)
+    spectrum[:, :1].add_(torch.fft.rfft2(first), alpha=clips.shape[1])
     return spectrum
 
 

@@ -63,3 +63,21 @@ def test_other_types_are_fused_in_float32():
 def test_bad_strengths_are_refused(blend):
     with pytest.raises(ValueError, match="blend must be in"):
         fuse(*pair(3, 2, 3, 4, 4), high_fraction=0.1, blend=blend)
+
+
+def test_a_whole_batch_at_once_as_on_a_gpu_gives_the_same(monkeypatch):
+    x, rec = pair(3, 5, 3, 8, 10)
+    strengths = {"high_fraction": [0, 0.25, 1], "blend": [0.1, 1, 0.25]}
+    expected = fuse(x, rec, **strengths)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    torch.testing.assert_close(fuse(x, rec, **strengths), expected)
+
+
+@pytest.mark.parametrize("frames", [3, 7, 8])
+def test_a_still_reconstruction_has_no_phase_in_time(frames):
+    x, rec = pair(frames, 3, 8, 8)
+    rec = rec[:1].expand_as(x)
+    spectrum = torch.fft.rfftn(x, dim=(0, 2, 3)).abs().cfloat()
+    spectrum[0] *= torch.fft.rfft2(rec[0]).sgn()
+    expected = torch.fft.irfftn(spectrum, s=(frames, 8, 8), dim=(0, 2, 3)).clamp(0, 1)
+    torch.testing.assert_close(fuse(x, rec, high_fraction=1, blend=0), expected)
