@@ -11,7 +11,7 @@ import baseline
 import plain_jobs
 import torch
 from footage import CAMERA, labelled, trained_reals
-from race import Timed, apart, arithmetic, import_seconds, python, race, row
+from race import LIBRARIES, Timed, apart, arithmetic, python, race, row
 from torch import Tensor
 
 import cfi
@@ -115,7 +115,7 @@ class Bench:
             python, "-m", "cfi", "predict", self._run(), path, "--device", self.device
         )
         work = "`cfi predict`, a video of 720p, against importing its libraries"
-        yield row(work, Timed(import_seconds()), *race(command, rounds=3))
+        yield row(work, *race(partial(python, "-c", LIBRARIES), command, rounds=5))
 
     @cache  # noqa: B019 (there is one, for the whole process)
     def _generating(self) -> tuple[Timed, Timed, Timed, Path]:

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
 from pydantic import TypeAdapter, ValidationError
 
 from cfi.base.errors import CfiError, unknown
@@ -96,17 +94,24 @@ def _parse(overrides: Sequence[str]) -> dict[str, Any]:
             # The grammar rejects `~/models` and `modèle`, and reads the name `1e3` as a number.
             changes[name] = value
             continue
-        try:
-            parsed = OverridesParser.create().parse_override(text)
-            if parsed.is_sweep_override() or parsed.is_delete():
-                raise HydraException
-        except HydraException:
-            raise CfiError(
-                f"Cannot read the setting {text!r}. Write name=value or name=[a,b], and put a "
-                "value with unusual characters in quotes: \"name='value'\"."
-            ) from None
-        changes |= flatten({parsed.key_or_group: parsed.value()})
+        changes |= flatten(_parse_override(text))
     return changes
+
+
+def _parse_override(text: str) -> dict[str, Any]:
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    try:
+        parsed = OverridesParser.create().parse_override(text)
+        if parsed.is_sweep_override() or parsed.is_delete():
+            raise HydraException
+    except HydraException:
+        raise CfiError(
+            f"Cannot read the setting {text!r}. Write name=value or name=[a,b], and put a "
+            "value with unusual characters in quotes: \"name='value'\"."
+        ) from None
+    return {parsed.key_or_group: parsed.value()}
 
 
 def _apply(settings: Settings, changes: dict[str, Any]) -> Settings:
