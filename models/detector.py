@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -64,8 +64,10 @@ def join(parts: Sequence[Held]) -> Held:
     """Concatenate batches. A field that one of them lacks is left out."""
     if len(parts) == 1:
         return parts[0]
-    fields = zip(*parts, strict=True)
-    return parts[0]._make(None if any(t is None for t in ts) else torch.cat(ts) for ts in fields)
+    fields: list[Any] = [
+        None if any(t is None for t in ts) else torch.cat(ts) for ts in zip(*parts, strict=True)
+    ]
+    return type(parts[0])(*fields)
 
 
 def _blocks(backbone: Backbone, of_twelve: Sequence[int]) -> list[int]:
