@@ -90,7 +90,7 @@ def test_a_long_video_is_streamed_and_may_fail_late(videos):
         ahead.append(ahead[-1] - 1)
 
     (table,) = score_videos([GrainScorer()], find_videos(videos), read=read, watch=watch)
-    assert max(ahead) < 10
+    assert max(ahead) <= 7 + 8  # a burst has seven short videos, and the start of the long one
     assert [failure.file for failure in table.failures] == ["real/camera/long.mp4"]
 
 

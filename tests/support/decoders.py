@@ -13,7 +13,7 @@ from cfi.shards.video.sources import pulse
 def count_slowly(path, seconds_a_packet):
     pulse.listeners.append(lambda: time.sleep(seconds_a_packet))
     try:
-        yield from tasks.count(path, 1)
+        yield from tasks.count(path)
     finally:
         pulse.listeners.pop()
 
