@@ -49,7 +49,7 @@ def _torchcodec(path: Path, start: float) -> Tensor:
 def _bare_decoding(path: Path, start: float) -> None:
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        stream.thread_count = 1
+        stream.codec_context.thread_count = 1
         stream.codec_context.skip_frame = "NONREF"
         container.seek(round(start * av.time_base))
         for frame in container.decode(stream):

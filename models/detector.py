@@ -215,10 +215,8 @@ class Detector(nn.Module):
                 found = backbone.features(pixels, own.layers, own.neurons, start)
             else:
                 found = backbone.tap(to_float(clips), own.layers, own.neurons)
-        pooled, tokens = (
-            found.pooled.float(),
-            None if found.tokens is None else found.tokens.float(),
-        )
+        pooled = found.pooled.float()
+        tokens = None if found.tokens is None else found.tokens.float()
         if not own.layers:
             return Encoded(pooled, tokens, None)
         kinds = self._statistics(found[2:], pooled)

@@ -95,8 +95,9 @@ def reencode(footage: Footage, *, codec: Codec, crf: float) -> Footage:
     file.seek(0)
     with av.open(file, "r", "mp4") as container:
         stream = container.streams.video[0]
-        stream.codec_context.thread_count = 1
-        info = replace(info, codec=stream.codec.canonical_name, bit_rate=stream.bit_rate)
+        decoder = stream.codec_context
+        decoder.thread_count = 1
+        info = replace(info, codec=decoder.codec.canonical_name, bit_rate=decoder.bit_rate)
         frames = tuple(
             _unpadded(Picture.from_frame(frame), info, renderer)
             for frame in container.decode(stream)

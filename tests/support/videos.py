@@ -51,8 +51,8 @@ def as_clip(frames):
 
 def add_video(output, frames, *, fps=24, codec="libx264", pix_fmt="yuv420p", options=None, **tags):
     stream = output.add_stream(codec, fps, {**ENCODER_OPTIONS.get(codec, {}), **(options or {})})
-    stream.height, stream.width = frames[0].shape[:2]
-    stream.pix_fmt = pix_fmt
+    stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+    stream.codec_context.pix_fmt = pix_fmt
     stream.codec_context.thread_count = 1
     for name, value in tags.items():
         setattr(stream.codec_context, name, value)
@@ -63,7 +63,7 @@ def mux_video(output, stream, frames, *, times=None, convert=None):
     for index, pixels in enumerate(frames):
         layout = "rgba" if pixels.shape[2] == 4 else "rgb48le" if pixels.itemsize == 2 else "rgb24"
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout)
-        frame = frame.reformat(format=stream.pix_fmt, threads=1, **(convert or {}))
+        frame = frame.reformat(format=stream.codec_context.pix_fmt, threads=1, **(convert or {}))
         frame.pts = index if times is None else round(times[index] * 1000)
         output.mux(stream.encode(frame))
     output.mux(stream.encode(None))
@@ -98,7 +98,7 @@ def remux(source, path, edit):
 
 
 def mux_silence(output, stream, seconds):
-    samples = np.zeros((1, round(seconds * stream.rate)), np.float32)
+    samples = np.zeros((1, round(seconds * stream.codec_context.rate)), np.float32)
     frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
-    frame.sample_rate, frame.pts = stream.rate, 0
+    frame.sample_rate, frame.pts = stream.codec_context.rate, 0
     output.mux(stream.encode(frame) + stream.encode(None))

@@ -159,7 +159,8 @@ def test_info_and_times(tmp_path):
     info = read_window(path, Sampling()).info
     assert (info.width, info.height, info.fps, info.duration) == (96, 64, 24, 2)
     with av.open(path) as container:
-        assert (info.codec, info.bit_rate) == ("h264", container.streams.video[0].bit_rate)
+        stated = container.streams.video[0].codec_context.bit_rate
+    assert (info.codec, info.bit_rate) == ("h264", stated)
 
 
 def test_the_awkward_files(shared):

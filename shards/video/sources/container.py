@@ -27,7 +27,7 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     with path.open("rb") as file:
         options = _MP4_OPTIONS if file.read(8).endswith(b"ftyp") else _OPTIONS
     try:
-        container = av.open(f"file:{path}", options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=options)
     except av.FFmpegError as error:
         raise VideoError("it is not a video, or it is damaged or cut off") from error
     try:
@@ -45,7 +45,7 @@ def _main_stream(container: InputContainer) -> av.VideoStream:
     main = min(videos, key=lambda s: (s.frames == 1, Disposition.default not in s.disposition))
     if main.codec_context is None:
         raise VideoError("there is no decoder for its codec")
-    check_size(main.width, main.height)
+    check_size(main.codec_context.width, main.codec_context.height)
     if format_name(main) not in DENSE_FORMATS:
         for stream in container.streams:
             stream.discard = Discard.default if stream is main else Discard.all

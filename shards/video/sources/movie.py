@@ -66,7 +66,7 @@ class Movie:
 
     def _describe(self, first: Picture) -> VideoInfo:
         if not self._info:
-            codec = self._decoder.stream.codec.canonical_name
+            codec = self._decoder.stream.codec_context.codec.canonical_name
             rate = round(8 * self._bytes / self.duration)
             self._info = VideoInfo(first.width, first.height, self._fps, self.duration, codec, rate)
         return self._info
