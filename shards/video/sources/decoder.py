@@ -63,7 +63,8 @@ class Decoder:
             try:
                 frames = self._codec.decode(packet)
             except av.FFmpegError as error:
-                if not self.stream.codec_context.width:  # FFmpeg forgets one over `max_pixels`
+                # FFmpeg forgets a size that is over `max_pixels`.
+                if not self.stream.codec_context.width:
                     raise VideoError(
                         f"its frame size is missing or over the limit of {MAX_PIXELS:,} pixels"
                     ) from error
